@@ -1,0 +1,51 @@
+package resource
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+const subjectPrefix = "system:serviceaccount:"
+
+var (
+	namespaceSyntax = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
+	objectSyntax    = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$`)
+)
+
+// Namespaced names an object inside a cluster.
+type Namespaced struct {
+	Namespace, Name string
+}
+
+// ParseNamespaced reads namespace/name, or a ServiceAccount's token subject.
+// Case is never folded: Entra compares subjects byte for byte.
+func ParseNamespaced(text string) (Namespaced, error) {
+	namespace, name, ok := strings.Cut(text, "/")
+	if rest, isSubject := strings.CutPrefix(text, subjectPrefix); isSubject {
+		namespace, name, ok = strings.Cut(rest, ":")
+	}
+	switch {
+	case !ok:
+		return Namespaced{}, fmt.Errorf("%q has no namespace: write namespace/name", text)
+	case !namespaceSyntax.MatchString(namespace):
+		return Namespaced{}, fmt.Errorf("%q is not a namespace's name: use 1 to 63 lower-case letters, digits and -", namespace)
+	case len(name) > 253 || !objectSyntax.MatchString(name):
+		return Namespaced{}, fmt.Errorf("%q is not a Kubernetes name: use 1 to 253 lower-case letters, digits, - and dots", name)
+	}
+	return Namespaced{namespace, name}, nil
+}
+
+func (n Namespaced) String() string { return n.Namespace + "/" + n.Name }
+
+// Subject is the sub claim in the tokens of the ServiceAccount of this name.
+func (n Namespaced) Subject() string { return subjectPrefix + n.Namespace + ":" + n.Name }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (n Namespaced) MarshalText() ([]byte, error) { return []byte(n.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (n *Namespaced) UnmarshalText(text []byte) (err error) {
+	*n, err = ParseNamespaced(string(text))
+	return err
+}

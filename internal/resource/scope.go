@@ -1,0 +1,89 @@
+package resource
+
+import (
+	"fmt"
+	"path"
+	"strings"
+)
+
+// Path is the parts of an ARM path, as written and not yet checked. Parts
+// that the path stops short of are empty.
+type Path struct {
+	Subscription, Group string
+	Kind                Kind
+	Name                string
+}
+
+// Split takes apart the path of a subscription, a resource group, or a
+// resource of a known [Kind]. Paths of child resources are refused.
+func Split(text string) (Path, bool) {
+	parts := strings.SplitN(strings.Trim(strings.TrimSpace(text), "/"), "/", 9)
+	is := func(i int, word string) bool { return strings.EqualFold(parts[i], word) && parts[i+1] != "" }
+	switch n := len(parts); {
+	case n != 2 && n != 4 && n != 8, !is(0, "subscriptions"):
+		return Path{}, false
+	case n == 2:
+		return Path{Subscription: parts[1]}, true
+	case !is(2, "resourceGroups"):
+		return Path{}, false
+	case n == 4:
+		return Path{Subscription: parts[1], Group: parts[3]}, true
+	}
+	for kind := range kinds {
+		if is(4, "providers") && strings.EqualFold(parts[5]+"/"+parts[6], string(kind)) {
+			return Path{parts[1], parts[3], kind, parts[7]}, true
+		}
+	}
+	return Path{}, false
+}
+
+// Scope is a subscription, resource groups in it, or resources in those.
+// Group and Name are lower-case, and * in them matches within that one segment.
+type Scope Path
+
+// ParseScope reads a scope, in any case, with or without a trailing slash.
+func ParseScope(text string) (Scope, error) {
+	p, ok := Split(strings.ToLower(text))
+	if !ok {
+		return Scope{}, fmt.Errorf("%q is not a scope: want /subscriptions/<guid>, optionally followed by /resourceGroups/<group> and /providers/%s/<name>", text, Cluster)
+	}
+	// Roles and event topics are per subscription, so each has to be named.
+	if !IsGUID(p.Subscription) {
+		return Scope{}, fmt.Errorf("subscription %q is not a GUID; list each subscription by its id, which `az account list -o table` shows", p.Subscription)
+	}
+	sample := strings.NewReplacer("*", "abc")
+	if p.Group != "" && !groupSyntax.MatchString(sample.Replace(p.Group)) {
+		return Scope{}, fmt.Errorf("%q can match no resource group: use letters, digits, -_.() and *", p.Group)
+	}
+	if k := kinds[p.Kind]; p.Kind != "" && !k.syntax.MatchString(sample.Replace(p.Name)) {
+		return Scope{}, fmt.Errorf("%q can match no %s: use %s, and *", p.Name, k.noun, k.rule)
+	}
+	return Scope(p), nil
+}
+
+// Holds reports whether id lies in the scope. Only whole segments match.
+func (s Scope) Holds(id ID) bool {
+	return s.Subscription == id.subscription &&
+		(s.Group == "" || glob(s.Group, id.group)) &&
+		(s.Kind == "" || s.Kind == id.kind && glob(s.Name, id.name))
+}
+
+func (s Scope) String() string {
+	text := "/subscriptions/" + s.Subscription
+	if s.Group != "" {
+		text += "/resourceGroups/" + s.Group
+	}
+	if s.Kind != "" {
+		text += "/providers/" + string(s.Kind) + "/" + s.Name
+	}
+	return text
+}
+
+// MarshalText implements [encoding.TextMarshaler].
+func (s Scope) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// glob can lean on path.Match because ParseScope lets no special character through but *.
+func glob(pattern, segment string) bool {
+	matched, err := path.Match(pattern, segment)
+	return err == nil && matched
+}

@@ -19,6 +19,7 @@ type Facts struct {
 
 // Desired is what one cluster should have: every matching rule added up, with
 // templates filled in and defaults set. A frozen cluster wants nothing.
+// What is not listed here may still have to be kept: see [Policy.Dormant].
 type Desired struct {
 	Rules  []string // names of the matching rules
 	Frozen *Freeze

@@ -1,0 +1,221 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fedmoor/fedmoor/internal/resource"
+)
+
+// Match chooses a rule's clusters. Scopes grant; the rest only narrows, since
+// whoever runs a cluster chooses its tags and its version.
+type Match struct {
+	Scopes    []resource.Scope
+	Tags      []Tag // all of them
+	Locations []string
+	Version   *Said[Versions]
+	Exclude   Exclusion
+}
+
+// Tag asks for a tag with any one of Values.
+type Tag struct {
+	Name   string // lower-case
+	Values []string
+}
+
+// Exclusion freezes the clusters that are in any of Scopes or have any of Tags.
+type Exclusion struct {
+	Written
+	Scopes []resource.Scope
+	Tags   []Tag
+}
+
+// Covers reports whether some rule's scopes hold the cluster, excluded or not.
+func (p *Policy) Covers(id resource.ID) bool {
+	for range p.rulesHolding(id) {
+		return true
+	}
+	return false
+}
+
+// ReportOnly reports whether nothing may be written for the cluster, because
+// no rule in enforce mode holds it. Outside every rule, the policy's own mode decides.
+func (p *Policy) ReportOnly(id resource.ID) bool {
+	report := p.Report
+	for rule := range p.rulesHolding(id) {
+		if !rule.Report {
+			return false
+		}
+		report = true
+	}
+	return report
+}
+
+// FrozenByID says why a cluster is frozen, as far as its id alone tells. It is
+// for a cluster that is gone, whose tags can no longer be read.
+func (p *Policy) FrozenByID(id resource.ID) *Freeze {
+	facts := Facts{ID: id}
+	if freeze := p.Exclude.freezes(facts, nil); freeze != nil {
+		return freeze
+	}
+	if !p.Covers(id) {
+		return p.unmatched(facts)
+	}
+	for rule := range p.rulesHolding(id) {
+		if freeze := rule.Match.Exclude.freezes(facts, rule); freeze != nil {
+			return freeze
+		}
+	}
+	return nil
+}
+
+func (p *Policy) rulesHolding(id resource.ID) iter.Seq[*Rule] {
+	return func(yield func(*Rule) bool) {
+		for i := range p.Rules {
+			if rule := &p.Rules[i]; anyHolds(rule.Match.Scopes, id) && !yield(rule) {
+				return
+			}
+		}
+	}
+}
+
+func anyHolds(scopes []resource.Scope, id resource.ID) bool {
+	return slices.ContainsFunc(scopes, func(s resource.Scope) bool { return s.Holds(id) })
+}
+
+// admits reports whether a cluster in the scopes passes the rest of the match.
+func (m *Match) admits(f Facts) bool {
+	return m.admitsLocation(f) && m.admitsVersion(f) &&
+		!slices.ContainsFunc(m.Tags, func(t Tag) bool { return !t.isOn(f) })
+}
+
+func (m *Match) admitsLocation(f Facts) bool {
+	return len(m.Locations) == 0 || slices.Contains(m.Locations, foldLocation(f.Location))
+}
+
+func (m *Match) admitsVersion(f Facts) bool {
+	return m.Version == nil || m.Version.Value.holds(f.Version)
+}
+
+// misses explains admits, with both values.
+func (m *Match) misses(f Facts) (reasons []string) {
+	for _, tag := range m.Tags {
+		if tag.isOn(f) {
+			continue
+		}
+		has := "no such tag"
+		if value, ok := tag.lookUp(f); ok {
+			has = quote(value)
+		}
+		wanted := make([]string, len(tag.Values))
+		for i, value := range tag.Values {
+			wanted[i] = quote(value)
+		}
+		reasons = append(reasons, fmt.Sprintf("tag %s to be %s (the cluster has %s)", quote(tag.Name), summarize(wanted, " or "), has))
+	}
+	if !m.admitsLocation(f) {
+		reasons = append(reasons, fmt.Sprintf("location %s (the cluster is in %s)", summarize(m.Locations, " or "), foldLocation(f.Location)))
+	}
+	if !m.admitsVersion(f) {
+		reasons = append(reasons, fmt.Sprintf("Kubernetes %s (the cluster runs %s)", m.Version.Value, cmp.Or(f.Version, "no known version")))
+	}
+	return reasons
+}
+
+func (t Tag) lookUp(f Facts) (string, bool) {
+	for name, value := range f.Tags {
+		if strings.EqualFold(name, t.Name) {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+func (t Tag) isOn(f Facts) bool {
+	value, ok := t.lookUp(f)
+	return ok && slices.Contains(t.Values, value)
+}
+
+// freezes says why the exclusion holds the cluster, if it does. The policy's own has no rule.
+func (e *Exclusion) freezes(f Facts, rule *Rule) *Freeze {
+	var cause string
+	if i := slices.IndexFunc(e.Scopes, func(s resource.Scope) bool { return s.Holds(f.ID) }); i >= 0 {
+		cause = "is in " + e.Scopes[i].String()
+	} else if i := slices.IndexFunc(e.Tags, func(t Tag) bool { return t.isOn(f) }); i >= 0 {
+		value, _ := e.Tags[i].lookUp(f)
+		cause = fmt.Sprintf("has tag %s with the value %s", quote(e.Tags[i].Name), quote(value))
+	} else {
+		return nil
+	}
+	by := fmt.Sprintf("the policy (%s)", e.Position)
+	if rule != nil {
+		by = rule.origin(e.Written).cite()
+	}
+	return &Freeze{Excluded, fmt.Sprintf("%s excludes the cluster because it %s", by, cause)}
+}
+
+// unmatched explains why no rule matches. Rules that hold the cluster come
+// first: they are the near misses.
+func (p *Policy) unmatched(f Facts) *Freeze {
+	var reasons, elsewhere []string
+	for i := range p.Rules {
+		rule := &p.Rules[i]
+		if anyHolds(rule.Match.Scopes, f.ID) {
+			reasons = append(reasons, fmt.Sprintf("rule %q wants %s", rule.Name, summarize(rule.Match.misses(f), " and ")))
+			continue
+		}
+		scopes := make([]string, len(rule.Match.Scopes))
+		for i, scope := range rule.Match.Scopes {
+			scopes[i] = scope.String()
+		}
+		elsewhere = append(elsewhere, fmt.Sprintf("rule %q wants scope %s", rule.Name, summarize(scopes, " or ")))
+	}
+	switch {
+	case len(p.Rules) == 0:
+		return &Freeze{Unmatched, "the policy has no rules"}
+	case len(reasons) == 0:
+		return &Freeze{Unmatched, fmt.Sprintf("no rule's scopes hold %s: %s", f.ID, summarize(elsewhere, "; "))}
+	}
+	return &Freeze{Unmatched, "no rule matches: " + summarize(append(reasons, elsewhere...), "; ")}
+}
+
+// unmet lists the rule's requirements that the cluster fails.
+func (r *Rule) unmet(f Facts) (failures []string) {
+	fail := func(w Written, field string, want fmt.Stringer, has string) {
+		failures = append(failures, fmt.Sprintf("%s requires %s %s, but the cluster has %s", r.origin(w).cite(), field, want, cmp.Or(has, "none")))
+	}
+	checkCIDR := func(field string, want *Said[netip.Prefix], has []netip.Prefix) {
+		if want == nil || slices.ContainsFunc(has, func(p netip.Prefix) bool { return p.Masked() == want.Value }) {
+			return
+		}
+		texts := make([]string, len(has))
+		for i, prefix := range has {
+			texts[i] = prefix.String()
+		}
+		fail(want.Written, field, want.Value, strings.Join(texts, " and "))
+	}
+	if want := r.Require.Version; want != nil && !want.Value.holds(f.Version) {
+		fail(want.Written, "kubernetesVersion", want.Value, f.Version)
+	}
+	checkCIDR("serviceCidr", r.Require.ServiceCIDR, f.ServiceCIDRs)
+	checkCIDR("podCidr", r.Require.PodCIDR, f.PodCIDRs)
+	return failures
+}
+
+// summarize joins the first few items, and counts the rest.
+func summarize(items []string, separator string) string {
+	const shown = 4
+	if len(items) <= shown {
+		return strings.Join(items, separator)
+	}
+	return fmt.Sprintf("%s%s%d more", strings.Join(items[:shown-1], separator), separator, len(items)-shown+1)
+}
+
+func quote(text string) string { return strconv.Quote(clip(text)) }
+
+func (o Origin) cite() string { return fmt.Sprintf("rule %q (%s)", o.Rule, o.Position) }

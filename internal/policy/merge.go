@@ -1,0 +1,251 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/fedmoor/fedmoor/internal/resource"
+)
+
+func (r *resolver) addEnable(rule *Rule) {
+	turnOn := func(sofar *Origin, w *Written) *Origin {
+		switch {
+		case w == nil:
+		case sofar == nil:
+			return new(rule.origin(*w))
+		default:
+			sofar.join(rule.origin(*w))
+		}
+		return sofar
+	}
+	enable := rule.Enable
+	r.OIDCIssuer = turnOn(r.OIDCIssuer, enable.OIDCIssuer)
+	r.WorkloadIdentity = turnOn(r.WorkloadIdentity, enable.WorkloadIdentity)
+	if enable.SecretsProvider == nil {
+		return
+	}
+	origin := rule.origin(*enable.SecretsProvider)
+	if r.SecretsProvider == nil {
+		r.SecretsProvider = &SecretsProvider{Origin: origin}
+	}
+	addon := r.SecretsProvider
+	addon.join(origin)
+	addon.Rotation = set(r, rule, "secretRotation", addon.Rotation, enable.SecretRotation, strconv.FormatBool)
+	addon.PollInterval = set(r, rule, "rotationPollInterval", addon.PollInterval, enable.RotationPollInterval, formatDuration)
+}
+
+// set adds what a rule says about one of the addon's settings to what others have said.
+func set[T comparable](r *resolver, rule *Rule, field string, sofar *Setting[T], said *Said[T], format func(T) string) *Setting[T] {
+	if said == nil {
+		return sofar
+	}
+	switch origin := rule.origin(said.Written); {
+	case sofar == nil:
+		return &Setting[T]{origin, said.Value}
+	case sofar.Value == said.Value:
+		sofar.join(origin)
+	default:
+		r.disagree("enable.secretsProvider."+field, sofar.Origin, format(sofar.Value), origin, format(said.Value))
+	}
+	return sofar
+}
+
+func (r *resolver) addGrant(origin Origin, entry GrantEntry) {
+	vault, ok := r.target(origin, GrantPlace, entry.Vault)
+	if !ok {
+		return
+	}
+	if storer, found := r.policy.vaults.receivesCredentials(vault); found {
+		r.mixedVault(vault, origin, storer)
+	} else if i := slices.IndexFunc(r.Grants, func(g Grant) bool { return g.Vault == vault }); i >= 0 {
+		r.Grants[i].join(origin)
+	} else {
+		r.Grants = append(r.Grants, Grant{origin, vault})
+	}
+}
+
+func (r *resolver) mixedVault(vault resource.ID, granter, storer Origin) {
+	r.conflict("%s grants vault %s, in which %s can store credentials; %s", granter.cite(), vault.Name(), storer.cite(), separateVaultsCure)
+}
+
+func (r *resolver) addFederation(origin Origin, entry FederationEntry) {
+	pool, err := entry.identities(r.filling)
+	if !r.valid(origin, err) {
+		return
+	}
+	allowed := slices.Clip(pool)
+	if refused := func(id resource.ID) bool { return !r.policy.allows(r.cluster, id) }; slices.ContainsFunc(pool, refused) {
+		allowed = slices.DeleteFunc(slices.Clone(pool), refused)
+	}
+	if len(allowed) == 0 {
+		r.refuse(origin, FICPlace, pool[0])
+		return
+	}
+
+	for i := range r.Federation {
+		old := &r.Federation[i]
+		if old.ServiceAccount != entry.ServiceAccount {
+			continue
+		}
+		switch shared := countShared(old.Identities, allowed); {
+		case shared == 0:
+			continue
+		case shared != len(allowed) || shared != len(old.Identities):
+			r.disagree("the overlapping pools of "+entry.ServiceAccount.String(), old.Origin, names(old.Identities), origin, names(allowed))
+		case old.Audience != entry.Audience:
+			r.disagree("the audience of "+entry.ServiceAccount.String(), old.Origin, old.Audience, origin, entry.Audience)
+		default:
+			old.join(origin)
+		}
+		return
+	}
+	r.Federation = append(r.Federation, Federation{origin, entry.ServiceAccount, allowed, entry.Audience})
+}
+
+// identities returns the pool's members, each once. With an error, it returns those that are valid.
+func (e FederationEntry) identities(f filling) (ids []resource.ID, err error) {
+	if e.fixed != nil {
+		return e.fixed, nil
+	}
+	for _, template := range e.Identities {
+		if id, invalid := template.id(f); invalid != nil {
+			err = invalid
+		} else if !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
+}
+
+func countShared(a, b []resource.ID) (n int) {
+	for _, id := range a {
+		if slices.Contains(b, id) {
+			n++
+		}
+	}
+	return n
+}
+
+func names(ids []resource.ID) string {
+	texts := make([]string, len(ids))
+	for i, id := range ids {
+		texts[i] = id.Name()
+	}
+	return "[" + summarize(texts, ", ") + "]"
+}
+
+func (r *resolver) addCredential(origin Origin, entry CredentialEntry) {
+	vault, ok := r.target(origin, SecretPlace, entry.Vault)
+	if !ok {
+		return
+	}
+	r.addIdentitySecret(IdentitySecret{origin, vault, identitySecretName.fill(r.filling, ""), entry.RotateEvery})
+	if entry.Type == NoCredential {
+		return
+	}
+	if granter, found := r.policy.vaults.grants[vault.Name()]; found {
+		r.mixedVault(vault, granter, origin)
+	}
+	name, err := entry.SecretName.secretName(r.filling)
+	if !r.valid(origin, err) {
+		return
+	}
+
+	credential := Credential{origin, vault, name, entry.Type, entry.Format, entry.KubeloginMode, entry.RotateEvery, entry.Token}
+	i := slices.IndexFunc(r.Credentials, func(c Credential) bool { return c.Vault == vault && c.SecretName == name })
+	if i < 0 {
+		r.Credentials = append(r.Credentials, credential)
+		return
+	}
+	old := &r.Credentials[i]
+	if was, is := difference(old.settings(), credential.settings()); was != is {
+		r.disagree(fmt.Sprintf("secret %s in vault %s", name, vault.Name()), old.Origin, was, origin, is)
+	}
+	old.join(origin)
+}
+
+// settings is all that two entries for one secret have to agree on.
+func (c Credential) settings() []string {
+	return []string{
+		"type " + string(c.Type),
+		"format " + string(c.Format),
+		"kubeloginMode " + c.KubeloginMode,
+		"rotateEvery " + formatDuration(c.RotateEvery),
+		"token.serviceAccount " + c.Token.ServiceAccount.String(),
+		"token.clusterRole " + strconv.Quote(c.Token.ClusterRole),
+		"token.overlap " + formatDuration(c.Token.Overlap),
+	}
+}
+
+// difference returns the first items that differ in two lists of one length.
+func difference(a, b []string) (string, string) {
+	for i := range a {
+		if a[i] != b[i] {
+			return a[i], b[i]
+		}
+	}
+	return "", ""
+}
+
+func (r *resolver) addIdentitySecret(secret IdentitySecret) {
+	i := slices.IndexFunc(r.IdentitySecrets, func(s IdentitySecret) bool { return s.Vault.Name() == secret.Vault.Name() })
+	if i < 0 {
+		r.IdentitySecrets = append(r.IdentitySecrets, secret)
+		return
+	}
+	old := &r.IdentitySecrets[i]
+	if old.Vault != secret.Vault { // vault names are global, so one of the two ids is wrong
+		r.disagree("the id of vault "+secret.Vault.Name(), old.Origin, old.Vault.String(), secret.Origin, secret.Vault.String())
+	}
+	old.join(secret.Origin)
+	old.RotateEvery = min(old.RotateEvery, secret.RotateEvery)
+}
+
+// checkSecretNames keeps credentials off the identity secret, which has the same name in every vault.
+func (r *resolver) checkSecretNames() {
+	for _, c := range r.Credentials {
+		if c.SecretName == r.IdentitySecrets[0].SecretName {
+			r.conflict("%s stores a credential as %s, the secret that describes the cluster; choose another secretName", c.cite(), c.SecretName)
+		}
+	}
+}
+
+func (r *resolver) addServiceAccounts(rule *Rule) {
+	if rule.Export.ServiceAccounts == nil {
+		return
+	}
+	export := ServiceAccountExport{rule.origin(*rule.Export.ServiceAccounts), rule.Export.CreateNamespaces}
+	// A rule that only reports must not make an enforcing one create namespaces.
+	switch old := r.ServiceAccounts; {
+	case old == nil || old.Report && !export.Report:
+		r.ServiceAccounts = &export
+	case old.Report == export.Report:
+		old.CreateNamespaces = old.CreateNamespaces || export.CreateNamespaces
+	}
+}
+
+func (r *resolver) addConfigMap(origin Origin, entry ConfigMapEntry) {
+	cluster, ok := r.cluster, true
+	if entry.Cluster != nil {
+		cluster, ok = r.target(origin, ConfigMapPlace, *entry.Cluster)
+	}
+	name, err := entry.name(r.filling)
+	if !ok || !r.valid(origin, err) {
+		return
+	}
+	i := slices.IndexFunc(r.ConfigMaps, func(c ConfigMap) bool { return c.Cluster == cluster && c.Name == name })
+	if i < 0 {
+		r.ConfigMaps = append(r.ConfigMaps, ConfigMap{origin, cluster, name, entry.IssuerKey})
+		return
+	}
+	old := &r.ConfigMaps[i]
+	if old.IssuerKey != entry.IssuerKey {
+		r.disagree(fmt.Sprintf("the issuerKey of ConfigMap %s in cluster %s", name, cluster.Short()), old.Origin, old.IssuerKey, origin, entry.IssuerKey)
+	}
+	old.join(origin)
+}
+
+func (e ConfigMapEntry) name(f filling) (resource.Namespaced, error) {
+	return resource.ParseNamespaced(e.Namespace.fill(f, "") + "/" + e.Name.fill(f, "."))
+}

@@ -1,0 +1,61 @@
+package policy
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+)
+
+// MaxSize is the size of the largest policy file, in bytes.
+const MaxSize = 1 << 20
+
+// Load reads the policy in a file.
+func Load(path string) (*Policy, error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("no policy: %w; write one with `fedmoor init`, or name yours with --policy or FEDMOOR_POLICY", err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the policy: %w", err)
+	}
+	defer file.Close()
+
+	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("read the policy: %w", err)
+	}
+	return Parse(path, data)
+}
+
+// Parse reads a policy in YAML or JSON. The error is [Problems], which call the file name.
+func Parse(name string, data []byte) (*Policy, error) {
+	f := &file{name: name}
+	var p *Policy
+	if root := f.document(data); root != nil {
+		p = readPolicy(value{file: f, at: root}.holding(root))
+	}
+	if problems := f.sortedProblems(); len(problems) > 0 {
+		return nil, problems
+	}
+	p.Hash = p.hash()
+	return p, nil
+}
+
+// hash digests what the policy means, to which the order of rules and tenants adds nothing.
+func (p *Policy) hash() string {
+	meaning := *p
+	meaning.Rules = slices.SortedFunc(slices.Values(p.Rules), func(a, b Rule) int { return cmp.Compare(a.Name, b.Name) })
+	meaning.Tenants = slices.SortedFunc(slices.Values(p.Tenants), func(a, b Tenant) int { return cmp.Compare(a.Name, b.Name) })
+	digest := sha256.New()
+	if err := json.NewEncoder(digest).Encode(meaning); err != nil {
+		panic(err) // a Policy holds no value that JSON refuses
+	}
+	return hex.EncodeToString(digest.Sum(nil)[:8])
+}

@@ -1,0 +1,149 @@
+// Package policy reads and checks a policy file, and resolves it to what one
+// cluster should have. It makes no network call.
+package policy
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/fedmoor/fedmoor/internal/resource"
+)
+
+// Policy is a checked policy file, with one spelling for each value and every
+// default filled in. It never changes, so goroutines may share it.
+type Policy struct {
+	Installation string
+	Hash         string `json:"-"` // of the meaning: the same however the file is saved or spelled
+	Report       bool
+	Exclude      Exclusion
+	Rules        []Rule
+	Tenants      []Tenant
+	Cleanup      Cleanup
+	Limits       Limits
+
+	vaults vaultUses
+}
+
+// Cleanup says what is deleted without being asked. False only reports.
+type Cleanup struct {
+	DeletedClusters, Unwanted bool
+}
+
+// Limits are the brakes on work that disrupts or deletes.
+type Limits struct {
+	ConcurrentClusterUpdates, ClusterCleanupsPerHour int
+}
+
+// Rule says what the clusters that it matches should have.
+type Rule struct {
+	Name        string
+	Report      bool // the rule or the whole policy is in report mode
+	Match       Match
+	Require     Require
+	Enable      Enable
+	Grants      []GrantEntry
+	Federation  []FederationEntry
+	Credentials []CredentialEntry
+	Export      Export
+
+	targets []target
+}
+
+// Written is where something stands in the file. It is no part of the policy's meaning.
+type Written struct {
+	Position string `json:"-"` // file:line
+}
+
+// Require is checked and never written. A nil field is unsaid.
+type Require struct {
+	Version              *Said[Versions]
+	ServiceCIDR, PodCIDR *Said[netip.Prefix]
+}
+
+// Said is a value that a rule may leave out.
+type Said[T any] struct {
+	Written
+	Value T
+}
+
+// Enable is what a rule turns on. A nil field is unsaid: nothing is ever turned off.
+type Enable struct {
+	OIDCIssuer, WorkloadIdentity, SecretsProvider *Written
+
+	SecretRotation       *Said[bool]
+	RotationPollInterval *Said[time.Duration]
+}
+
+// WritesCluster reports whether anything is turned on.
+func (e Enable) WritesCluster() bool { return e != Enable{} }
+
+// GrantEntry is one vault in grant.secretsProvider.
+type GrantEntry struct {
+	Written
+	Vault IDTemplate
+}
+
+// FederationEntry is one item of federation.
+type FederationEntry struct {
+	Written
+	ServiceAccount resource.Namespaced
+	Identities     []IDTemplate // one, or a pool
+	Audience       string
+
+	fixed []resource.ID // Identities, where none has a placeholder
+}
+
+// CredentialEntry is one item of credentials.
+type CredentialEntry struct {
+	Written
+	Vault         IDTemplate
+	SecretName    Template
+	Type          CredentialType
+	Format        Format
+	KubeloginMode string
+	RotateEvery   time.Duration
+	Token         Token
+}
+
+// Export is what a rule writes into clusters.
+type Export struct {
+	ServiceAccounts  *Written
+	CreateNamespaces bool
+	ConfigMaps       []ConfigMapEntry
+}
+
+// ConfigMapEntry is one item of export.configMaps.
+type ConfigMapEntry struct {
+	Written
+	Cluster         *IDTemplate // nil for the cluster itself
+	Namespace, Name Template
+	IssuerKey       string
+}
+
+// Paused returns a copy of the policy with every rule in report mode, and the same Hash.
+func (p *Policy) Paused() *Policy {
+	paused := *p
+	paused.Report = true
+	paused.Rules = slices.Clone(p.Rules)
+	for i := range paused.Rules {
+		paused.Rules[i].Report = true
+	}
+	return &paused
+}
+
+// Subscriptions returns the subscriptions in the rules' scopes, sorted.
+func (p *Policy) Subscriptions() []string {
+	var subscriptions []string
+	for _, rule := range p.Rules {
+		for _, scope := range rule.Match.Scopes {
+			subscriptions = append(subscriptions, scope.Subscription)
+		}
+	}
+	slices.Sort(subscriptions)
+	return slices.Compact(subscriptions)
+}
+
+func (r *Rule) origin(w Written) Origin {
+	return Origin{Rule: r.Name, Position: w.Position, Report: r.Report}
+}

@@ -1,0 +1,128 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fedmoor/fedmoor/internal/resource"
+)
+
+var (
+	parseInstallation = matching(`^[a-z0-9]([a-z0-9-]{0,22}[a-z0-9])?$`, "use 1 to 24 lower-case letters, digits and -, with no - at either end")
+	parseName         = matching(`^[\pL\pN][^\pC]{0,62}$`, "use 1 to 63 printable characters, the first a letter or a digit")
+)
+
+func readPolicy(v value) *Policy {
+	o := v.object("version", "installation", "mode", "exclude", "rules", "tenants", "cleanup", "limits")
+	read(o.need("version", "start the file with version: 1"), parseVersion)
+	cleanup := o.get("cleanup").object("deletedClusters", "unwanted")
+	limits := o.get("limits").object("concurrentClusterUpdates", "clusterCleanupsPerHour")
+
+	p := &Policy{
+		Installation: readOr(o.need("installation", "name this installation, as in installation: platform"), parseInstallation, ""),
+		Report:       readReportMode(o.get("mode")),
+		Exclude:      readExclusion(o.get("exclude")),
+		Tenants:      readTenants(o.get("tenants")),
+		Cleanup: Cleanup{
+			DeletedClusters: readOr(cleanup.get("deletedClusters"), oneOf("delete", "report"), "delete") == "delete",
+			Unwanted:        readOr(cleanup.get("unwanted"), oneOf("delete", "report"), "report") == "delete",
+		},
+		Limits: Limits{
+			ConcurrentClusterUpdates: readOr(limits.get("concurrentClusterUpdates"), parseLimit, 10),
+			ClusterCleanupsPerHour:   readOr(limits.get("clusterCleanupsPerHour"), parseLimit, 25),
+		},
+	}
+
+	rules := ruleReader{names: firstUses{}}
+	for _, item := range o.get("rules").items() {
+		if v.file.full() {
+			break
+		}
+		rule := rules.read(item)
+		rule.Report = rule.Report || p.Report
+		p.Rules = append(p.Rules, rule)
+	}
+	p.vaults = vaultUsesOf(p.Rules)
+	rules.checkGrants(p.vaults)
+	return p
+}
+
+func parseVersion(text string) (string, error) {
+	if text != "1" && text != "1.0" {
+		return "", fmt.Errorf("this fedmoor reads version 1, not %q", text)
+	}
+	return text, nil
+}
+
+func readReportMode(v value) bool {
+	return readOr(v, oneOf("enforce", "report"), "enforce") == "report"
+}
+
+// firstUses remembers the line of each value that must not be used twice.
+type firstUses map[string]int
+
+func (f firstUses) claim(v value, text, cure string) {
+	if line, used := f[text]; used && text != "" {
+		v.problem("%q is on line %d already; %s", text, line, cure)
+		return
+	}
+	f[text] = v.at.Line
+}
+
+func readTenants(v value) (tenants []Tenant) {
+	names, ids := firstUses{}, firstUses{}
+	owners := map[string]int{} // subscription to index in tenants
+	hasHome := false
+	for i, item := range v.items() {
+		o := item.object("name", "tenantId", "clientId", "scopes", "allowedClusters")
+		t := Tenant{
+			Name:            readOr(o.need("name", "give the tenant a name for messages"), parseName, ""),
+			TenantID:        readOr(o.get("tenantId"), parseGUID, ""),
+			ClientID:        readOr(o.get("clientId"), parseGUID, ""),
+			AllowedClusters: scopeSet(readAll(o.get("allowedClusters").items(), parseClusterScope)),
+		}
+		names.claim(o.get("name"), t.Name, "give each tenant its own name")
+		ids.claim(o.get("tenantId"), t.TenantID, "give each tenant one entry")
+
+		scopes := o.get("scopes").items
+		switch {
+		case o.get("clientId").given() || slices.Contains(o.misspelt, "clientId"):
+			o.need("tenantId", "`az account show --query tenantId` shows it")
+			scopes = func() []value {
+				const cure = "list the subscriptions that are in this tenant"
+				return o.need("scopes", cure).someItems(cure)
+			}
+			if t.Name == homeName {
+				o.get("name").problem("%q names the tenant that has no clientId; choose another name", homeName)
+			}
+		case hasHome:
+			o.need("clientId", "only one entry, the home tenant's, goes without")
+		default:
+			hasHome = true
+		}
+
+		for _, entry := range scopes() {
+			scope, ok := read(entry, resource.ParseScope)
+			if !ok {
+				continue
+			}
+			if owner, owned := owners[scope.Subscription]; owned && owner != i {
+				entry.problem("overlaps the scopes of tenant %q; a subscription lives in one tenant", tenants[owner].Name)
+				continue
+			}
+			owners[scope.Subscription] = i
+			t.Scopes = append(t.Scopes, scope)
+		}
+		t.Scopes = scopeSet(t.Scopes)
+		tenants = append(tenants, t)
+	}
+	return tenants
+}
+
+func parseGUID(text string) (string, error) {
+	if !resource.IsGUID(text) {
+		return "", fmt.Errorf("%q is not a GUID such as 00000000-0000-0000-0000-000000000000", text)
+	}
+	return strings.ToLower(text), nil
+}

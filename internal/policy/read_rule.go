@@ -1,0 +1,260 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/fedmoor/fedmoor/internal/resource"
+)
+
+const (
+	defaultAudience    = "api://AzureADTokenExchange"
+	defaultIssuerKey   = "OIDC_ISSUER_URL"
+	defaultRotateEvery = 30 * day
+	defaultOverlap     = time.Hour
+
+	defaultSecretName  Template = "{cluster}-{hash}-kubeconfig"
+	identitySecretName Template = "{cluster}-{hash}-identity"
+)
+
+var (
+	parseAudience     = matching(`^[^\pC\pZ*]{1,600}$`, "use up to 600 characters with no space or *, as in "+defaultAudience)
+	parseClusterRole  = matching(`^[A-Za-z0-9][A-Za-z0-9:._-]{0,252}$`, "name a ClusterRole, such as view")
+	parseConfigMapKey = matching(`^\.?[A-Za-z0-9_-][A-Za-z0-9._-]{0,251}$`, "a ConfigMap's keys are letters, digits and -_.")
+
+	// kubelogin's other modes wait for a person.
+	parseKubeloginMode = oneOf("workloadidentity", "msi", "spn", "azurecli", "azd", "azurepipelines")
+
+	reservedKeys = []string{"AZURE_TENANT_ID", "CLUSTER_NAME", "CLUSTER_ID", "SECRETS_PROVIDER_CLIENT_ID"}
+)
+
+// ruleReader reads rules, and keeps what has to be checked across them.
+type ruleReader struct {
+	names  firstUses
+	grants []placedGrant
+}
+
+type placedGrant struct {
+	value
+	vault IDTemplate
+}
+
+func (r *ruleReader) read(v value) Rule {
+	o := v.object("name", "mode", "match", "require", "enable", "grant", "federation", "credentials", "export")
+	rule := Rule{
+		Name:    readOr(o.need("name", "plans say which rule asks for each step"), parseName, ""),
+		Report:  readReportMode(o.get("mode")),
+		Match:   readMatch(o.need("match", scopesCure)),
+		Require: readRequire(o.get("require")),
+		Enable:  readEnable(o.get("enable")),
+	}
+	r.names.claim(o.get("name"), rule.Name, "give each rule its own name")
+
+	open := reachOf(rule.Match.Scopes)
+	for _, item := range o.get("grant").object("secretsProvider").get("secretsProvider").items() {
+		if vault, ok := read(item, open.idOf(resource.Vault)); ok {
+			rule.Grants = append(rule.Grants, GrantEntry{item.written(), vault})
+			r.grants = append(r.grants, placedGrant{item, vault})
+		}
+	}
+	for _, item := range o.get("federation").items() {
+		rule.Federation = append(rule.Federation, readFederation(item, open))
+	}
+	rule.Credentials = readCredentials(o.get("credentials"), open)
+	rule.Export = readExport(o.get("export"), open)
+	rule.targets = targetsOf(rule)
+	return rule
+}
+
+// checkGrants refuses the grants on vaults that, as written, receive credentials.
+func (r *ruleReader) checkGrants(uses vaultUses) {
+	for _, grant := range r.grants {
+		if origin, found := uses.credentials[string(grant.vault.name)]; found {
+			grant.problem("vault %s receives credentials from %s; %s", grant.vault.name, origin.cite(), separateVaultsCure)
+		}
+	}
+}
+
+func readEnable(v value) Enable {
+	o := v.object("oidcIssuer", "workloadIdentity", "secretsProvider")
+	enable := Enable{
+		OIDCIssuer:       readSwitch(o.get("oidcIssuer")),
+		WorkloadIdentity: readSwitch(o.get("workloadIdentity")),
+	}
+	addon := o.get("secretsProvider")
+	if !addon.is(yaml.MappingNode) {
+		enable.SecretsProvider = readSwitch(addon)
+		return enable
+	}
+	settings := addon.object("secretRotation", "rotationPollInterval")
+	enable.SecretsProvider = new(addon.written())
+	enable.SecretRotation = readSaid(settings.get("secretRotation"), parseBool)
+	enable.RotationPollInterval = readSaid(settings.get("rotationPollInterval"), durationFrom(time.Second))
+	return enable
+}
+
+func readFederation(v value, open reach) FederationEntry {
+	o := v.object("serviceAccount", "identity", "identityPool", "audience")
+	entry := FederationEntry{
+		Written:        v.written(),
+		ServiceAccount: readServiceAccount(o),
+		Audience:       readOr(o.get("audience"), parseAudience, defaultAudience),
+	}
+	pool := o.get("identityPool")
+	members := pool.someItems("list the identities to choose from")
+	switch {
+	case pool.given() && o.get("identity").given():
+		pool.problem("identity is given too; keep one of the two")
+	case !pool.given() && !slices.Contains(o.misspelt, "identityPool"):
+		members = []value{o.need("identity", "give a managed identity's resource id, or several as identityPool")}
+	}
+
+	seen := firstUses{}
+	for _, member := range members {
+		if identity, ok := read(member, open.idOf(resource.Identity)); ok {
+			seen.claim(member, identity.String(), "an identity has 20 slots however often it is listed")
+			entry.Identities = append(entry.Identities, identity)
+			entry.fixed = append(entry.fixed, identity.fixed)
+		}
+	}
+	if slices.ContainsFunc(entry.fixed, resource.ID.IsZero) {
+		entry.fixed = nil
+	}
+	return entry
+}
+
+func readServiceAccount(o object) resource.Namespaced {
+	return readOr(o.need("serviceAccount", "write it as namespace/name"), parseServiceAccount, resource.Namespaced{})
+}
+
+func parseServiceAccount(text string) (resource.Namespaced, error) {
+	if strings.ContainsAny(text, "{}*") {
+		return resource.Namespaced{}, fmt.Errorf("%q must name one ServiceAccount, with no placeholder or wildcard", text)
+	}
+	return resource.ParseNamespaced(text)
+}
+
+// readCredentials also refuses two entries that would conflict on every cluster.
+func readCredentials(v value, open reach) (entries []CredentialEntry) {
+	first := map[[2]Template]CredentialEntry{}
+	for _, item := range v.items() {
+		entry, ok := readCredential(item, open)
+		if !ok {
+			continue
+		}
+		entries = append(entries, entry)
+		if entry.Type == NoCredential {
+			continue
+		}
+		secret := [2]Template{entry.Vault.name, entry.SecretName}
+		other, taken := first[secret]
+		if !taken {
+			first[secret] = entry
+		} else if entry.Written = other.Written; entry != other {
+			item.problem("the entry at %s writes secret %s in the same vault, with other settings; give one of them a secretName", other.Position, entry.SecretName)
+		}
+	}
+	return entries
+}
+
+func readCredential(v value, open reach) (entry CredentialEntry, ok bool) {
+	before := len(v.file.problems)
+	o := v.object("vault", "type", "format", "secretName", "kubeloginMode", "rotateEvery", "token")
+	vault, hasVault := read(o.need("vault", "give a Key Vault's resource id"), open.idOf(resource.Vault))
+	kind, knownKind := read(o.get("type"), oneOf(UserCredential, AdminCredential, TokenCredential, NoCredential))
+	entry = CredentialEntry{
+		Written:       v.written(),
+		Vault:         vault,
+		Type:          cmp.Or(kind, UserCredential),
+		Format:        readOr(o.get("format"), oneOf(KubeconfigFormat, JSONFormat), KubeconfigFormat),
+		SecretName:    readOr(o.get("secretName"), parseSecretName, defaultSecretName),
+		KubeloginMode: readOr(o.get("kubeloginMode"), parseKubeloginMode, "workloadidentity"),
+	}
+
+	shortest := time.Hour
+	if entry.Type == TokenCredential {
+		shortest = 10 * time.Minute // the shortest life that TokenRequest grants
+		entry.Token = readToken(o.need("token", "name its ServiceAccount, as in token: {serviceAccount: gitops/deployer}"))
+	} else if token := o.get("token"); token.given() && (knownKind || !o.get("type").given()) {
+		token.problem("has no effect on a credential of type %s; add type: token, or remove it", entry.Type)
+	}
+	entry.RotateEvery = readOr(o.get("rotateEvery"), durationFrom(shortest), defaultRotateEvery)
+
+	switch name := o.get("secretName"); {
+	case name.given() && entry.Type == NoCredential:
+		name.problem("type none stores only %s, whose name is fixed; remove secretName", identitySecretName)
+	case entry.SecretName == identitySecretName:
+		name.problem("%s is the name of the secret that describes the cluster; choose another", identitySecretName)
+	case hasVault:
+		if err := open.checkDistinct(vault, entry.SecretName); err != nil {
+			name.problem("%v", err)
+		}
+	}
+	return entry, hasVault && len(v.file.problems) == before
+}
+
+func readToken(v value) Token {
+	o := v.object("serviceAccount", "clusterRole", "overlap")
+	return Token{
+		ServiceAccount: readServiceAccount(o),
+		ClusterRole:    readOr(o.get("clusterRole"), parseClusterRole, ""),
+		Overlap:        readOr(o.get("overlap"), durationFrom(0), defaultOverlap),
+	}
+}
+
+func readExport(v value, open reach) Export {
+	o := v.object("serviceAccounts", "createNamespaces", "configMaps")
+	export := Export{
+		ServiceAccounts:  readSwitch(o.get("serviceAccounts")),
+		CreateNamespaces: readOr(o.get("createNamespaces"), parseBool, false),
+	}
+	if export.CreateNamespaces && export.ServiceAccounts == nil {
+		o.get("createNamespaces").problem("creates the namespaces of exported ServiceAccounts; add serviceAccounts: true, or remove it")
+	}
+	for _, item := range o.get("configMaps").items() {
+		export.ConfigMaps = append(export.ConfigMaps, readConfigMap(item, open))
+	}
+	return export
+}
+
+func readConfigMap(v value, open reach) ConfigMapEntry {
+	o := v.object("name", "cluster", "issuerKey")
+	name := o.need("name", "write it as namespace/name")
+	entry, named := read(name, parseConfigMapName)
+	entry.Written = v.written()
+	entry.IssuerKey = readOr(o.get("issuerKey"), parseIssuerKey, defaultIssuerKey)
+	if cluster, ok := read(o.get("cluster"), open.idOf(resource.Cluster)); ok && named {
+		entry.Cluster = &cluster
+		if err := open.checkDistinct(cluster, entry.Namespace+"/"+entry.Name); err != nil {
+			name.problem("%v", err)
+		}
+	}
+	return entry
+}
+
+func parseConfigMapName(text string) (ConfigMapEntry, error) {
+	whole, err := parseTemplate(text)
+	if err != nil {
+		return ConfigMapEntry{}, err
+	}
+	namespace, name, ok := strings.Cut(string(whole), "/")
+	if !ok {
+		return ConfigMapEntry{}, fmt.Errorf("%q has no namespace: write namespace/name", text)
+	}
+	entry := ConfigMapEntry{Namespace: Template(namespace), Name: Template(name)}
+	_, err = entry.name(sample)
+	return entry, whole.explain(err)
+}
+
+func parseIssuerKey(text string) (string, error) {
+	if slices.Contains(reservedKeys, text) || strings.HasPrefix(text, "CLIENT_ID_") {
+		return "", errors.New(text + " holds another value in the same ConfigMap; choose another key")
+	}
+	return parseConfigMapKey(text)
+}

@@ -1,0 +1,135 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/fedmoor/fedmoor/internal/resource"
+)
+
+// Resolve returns what a cluster should have. The result may share lists with
+// the policy, so the caller must not change them.
+func (p *Policy) Resolve(f Facts) Desired {
+	if freeze := p.Exclude.freezes(f, nil); freeze != nil {
+		return Desired{Frozen: freeze}
+	}
+	r := p.resolver(f.ID)
+	var unmet []string
+	for rule := range p.rulesHolding(f.ID) {
+		if !rule.Match.admits(f) {
+			continue
+		}
+		// Were the other rules to go on alone, all that this one gave would be unwanted.
+		if freeze := rule.Match.Exclude.freezes(f, rule); freeze != nil {
+			return Desired{Frozen: freeze}
+		}
+		unmet = append(unmet, rule.unmet(f)...)
+		r.add(rule)
+	}
+	r.checkSecretNames()
+
+	switch {
+	case len(r.Rules) == 0:
+		return Desired{Frozen: p.unmatched(f)}
+	case len(r.conflicts) > 0:
+		return Desired{Rules: r.Rules, Frozen: &Freeze{Conflict, summarize(r.conflicts, "; ")}}
+	case len(unmet) > 0:
+		return Desired{Rules: r.Rules, Frozen: &Freeze{RequirementFailed, summarize(unmet, "; ")}}
+	}
+	return r.Desired
+}
+
+// Dormant returns what each rule would ask for whose scopes hold the cluster,
+// but which its tags, location or version keep from matching. The cluster
+// gains none of it and must lose none of it unasked: where another rule still
+// matches, an upgrade or a tag edit would otherwise cost it its trust.
+func (p *Policy) Dormant(f Facts) (dormant []Desired) {
+	for rule := range p.rulesHolding(f.ID) {
+		if !rule.Match.admits(f) {
+			r := p.resolver(f.ID)
+			r.add(rule)
+			dormant = append(dormant, r.Desired)
+		}
+	}
+	return dormant
+}
+
+// resolver adds up the rules for one cluster.
+type resolver struct {
+	Desired
+	policy    *Policy
+	cluster   resource.ID
+	filling   filling
+	conflicts []string
+}
+
+func (p *Policy) resolver(cluster resource.ID) *resolver {
+	return &resolver{policy: p, cluster: cluster, filling: fillingOf(cluster)}
+}
+
+func (r *resolver) add(rule *Rule) {
+	r.Rules = append(r.Rules, rule.Name)
+	r.addEnable(rule)
+	for _, entry := range rule.Grants {
+		r.addGrant(rule.origin(entry.Written), entry)
+	}
+	for _, entry := range rule.Federation {
+		r.addFederation(rule.origin(entry.Written), entry)
+	}
+	for _, entry := range rule.Credentials {
+		r.addCredential(rule.origin(entry.Written), entry)
+	}
+	r.addServiceAccounts(rule)
+	for _, entry := range rule.Export.ConfigMaps {
+		r.addConfigMap(rule.origin(entry.Written), entry)
+	}
+}
+
+// join adds a second rule that asks for the same thing. Enforcing wins over reporting.
+func (o *Origin) join(other Origin) {
+	if o.Report && !other.Report {
+		*o = other
+	}
+}
+
+func (r *resolver) conflict(format string, args ...any) {
+	if message := fmt.Sprintf(format, args...); !slices.Contains(r.conflicts, message) {
+		r.conflicts = append(r.conflicts, message)
+	}
+}
+
+func (r *resolver) disagree(subject string, a Origin, aValue string, b Origin, bValue string) {
+	r.conflict("%s: %s says %s, but %s says %s", subject, a.cite(), aValue, b.cite(), bValue)
+}
+
+// valid turns a template that this cluster's names do not fit into a conflict.
+func (r *resolver) valid(origin Origin, err error) bool {
+	if err != nil {
+		r.conflict("%s has a template that does not fit this cluster: %v", origin.cite(), err)
+	}
+	return err == nil
+}
+
+// target resolves the id of something that the cluster is to use, if it may.
+func (r *resolver) target(origin Origin, kind PlaceKind, template IDTemplate) (resource.ID, bool) {
+	id, err := template.id(r.filling)
+	if !r.valid(origin, err) {
+		return id, false
+	}
+	if !r.policy.allows(r.cluster, id) {
+		r.refuse(origin, kind, id)
+		return id, false
+	}
+	return id, true
+}
+
+func (r *resolver) refuse(origin Origin, kind PlaceKind, id resource.ID) {
+	if i := slices.IndexFunc(r.Refused, func(old Refusal) bool { return old.Kind == kind && old.Resource == id }); i >= 0 {
+		r.Refused[i].join(origin)
+		return
+	}
+	host, guest := r.policy.TenantOfSubscription(id.Subscription()), r.policy.TenantOfSubscription(r.cluster.Subscription())
+	r.Refused = append(r.Refused, Refusal{origin, kind, id, fmt.Sprintf(
+		"%s %s is in tenant %q, which does not allow this cluster of tenant %q; to allow it, add the cluster or its scope to the allowedClusters of %[3]q under tenants",
+		id.Kind().Noun(), id.Short(), host.Name, guest.Name)})
+}

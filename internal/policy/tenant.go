@@ -1,0 +1,56 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/fedmoor/fedmoor/internal/resource"
+)
+
+const homeName = "home"
+
+// Tenant is an Entra tenant, and the app through which fedmoor reaches it.
+type Tenant struct {
+	Name            string
+	TenantID        string // may be empty for the home tenant
+	ClientID        string // empty for the home tenant
+	Scopes          []resource.Scope
+	AllowedClusters []resource.Scope // other tenants' clusters that may use what is in this one
+}
+
+// IsHome reports whether this is the tenant of fedmoor's own identity.
+func (t Tenant) IsHome() bool { return t.ClientID == "" }
+
+// TenantOf returns the tenant whose credential reaches a resource: the one whose scopes hold it, or else home.
+func (p *Policy) TenantOf(id resource.ID) Tenant {
+	return p.tenantWith(func(s resource.Scope) bool { return s.Holds(id) })
+}
+
+// TenantOfSubscription returns the tenant that has a scope in the subscription, or else home.
+func (p *Policy) TenantOfSubscription(subscription string) Tenant {
+	subscription = strings.ToLower(subscription)
+	return p.tenantWith(func(s resource.Scope) bool { return s.Subscription == subscription })
+}
+
+func (p *Policy) tenantWith(holds func(resource.Scope) bool) Tenant {
+	home := Tenant{Name: homeName}
+	for _, tenant := range p.Tenants {
+		if slices.ContainsFunc(tenant.Scopes, holds) {
+			return tenant
+		}
+		if tenant.IsHome() {
+			home = tenant
+		}
+	}
+	return home
+}
+
+// allows reports whether a cluster may use a resource. It goes by whole
+// subscriptions: a cluster just outside its tenant's scopes is still not one of ours.
+func (p *Policy) allows(cluster, used resource.ID) bool {
+	if len(p.Tenants) == 0 || cluster.Subscription() == used.Subscription() {
+		return true
+	}
+	host := p.TenantOfSubscription(used.Subscription())
+	return host.Name == p.TenantOfSubscription(cluster.Subscription()).Name || anyHolds(host.AllowedClusters, cluster)
+}

@@ -68,6 +68,13 @@ func (s Scope) Holds(id ID) bool {
 		(s.Kind == "" || s.Kind == id.kind && glob(s.Name, id.name))
 }
 
+// MayOverlap reports whether some resource could lie in both scopes. It
+// does not ask whether a name that fits both is short enough to exist.
+func (s Scope) MayOverlap(other Scope) bool {
+	return s.Subscription == other.Subscription && globsMeet(s.Group, other.Group) &&
+		(s.Kind == "" || other.Kind == "" || s.Kind == other.Kind && globsMeet(s.Name, other.Name))
+}
+
 func (s Scope) String() string {
 	text := "/subscriptions/" + s.Subscription
 	if s.Group != "" {
@@ -86,4 +93,17 @@ func (s Scope) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 func glob(pattern, segment string) bool {
 	matched, err := path.Match(pattern, segment)
 	return err == nil && matched
+}
+
+func globsMeet(a, b string) bool {
+	if a == "" || b == "" {
+		return true
+	}
+	x, y := strings.Split(a, "*"), strings.Split(b, "*")
+	if len(x) == 1 || len(y) == 1 {
+		return glob(a, b) || glob(b, a)
+	}
+	xEnd, yEnd := x[len(x)-1], y[len(y)-1]
+	return (strings.HasPrefix(x[0], y[0]) || strings.HasPrefix(y[0], x[0])) &&
+		(strings.HasSuffix(xEnd, yEnd) || strings.HasSuffix(yEnd, xEnd))
 }

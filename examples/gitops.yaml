@@ -1,0 +1,33 @@
+# yaml-language-server: $schema=../docs/fedmoor.schema.json
+#
+# Argo CD gets a token that is replaced every week; Flux gets the cluster's own
+# values to substitute into manifests.
+version: 1
+installation: platform
+
+rules:
+  - name: gitops
+    match:
+      scopes:
+        - /subscriptions/11111111-1111-1111-1111-111111111111/resourceGroups/apps-*
+    enable:
+      oidcIssuer: true
+      workloadIdentity: true
+    federation:
+      - serviceAccount: kube-system/external-dns
+        identity: /subscriptions/11111111-1111-1111-1111-111111111111/resourceGroups/shared/providers/Microsoft.ManagedIdentity/userAssignedIdentities/external-dns
+    credentials:
+      - vault: /subscriptions/11111111-1111-1111-1111-111111111111/resourceGroups/shared/providers/Microsoft.KeyVault/vaults/contoso-clusters
+        type: token
+        token:
+          serviceAccount: kube-system/argocd-manager
+          clusterRole: edit
+          overlap: 2h # longer than Argo CD's copy takes to refresh
+        rotateEvery: 7d
+        format: json # server, certificateAuthorityData and token, for a cluster Secret
+        secretName: "{cluster}-{hash}-argocd"
+    export:
+      configMaps:
+        # For a Kustomization's postBuild.substituteFrom: ${OIDC_ISSUER_URL},
+        # ${AZURE_TENANT_ID} and the rest. The namespace must exist.
+        - name: flux-system/fedmoor

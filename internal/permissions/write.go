@@ -1,0 +1,134 @@
+package permissions
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+)
+
+func (r Reason) String() string {
+	return fmt.Sprintf("to %s (%s)", r.To, strings.Join(r.Rules, ", "))
+}
+
+// WriteTable writes the set for people. Ids are too long for a column, so each scope heads its own rows.
+func (s Set) WriteTable(w io.Writer) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	var previous Entry
+	var custom []Entry
+	for _, e := range s.Entries {
+		if e.Tenant != previous.Tenant {
+			fmt.Fprintf(table, "Tenant %s\n\n", e.Tenant)
+		}
+		if e.Scope != previous.Scope {
+			fmt.Fprintln(table, e.Scope)
+		}
+		fmt.Fprintf(table, "  %-58s  %s\n", shortName(e.RoleName), e.RoleID)
+		for _, reason := range e.Reasons {
+			fmt.Fprintf(table, "    %s\n", reason)
+		}
+		if e.Condition != "" {
+			fmt.Fprintf(table, "    on condition %s\n", e.Condition)
+		}
+		fmt.Fprintln(table)
+		if e.IsCustom() && !slices.ContainsFunc(custom, func(c Entry) bool { return shortName(c.RoleName) == shortName(e.RoleName) }) {
+			custom = append(custom, e)
+		}
+		previous = e
+	}
+
+	if len(custom) > 0 {
+		fmt.Fprintln(table, "CUSTOM ROLE\tALLOWS")
+		for _, e := range custom {
+			fmt.Fprintf(table, "%s\t%s\n", shortName(e.RoleName), strings.Join(slices.Concat(e.Actions, e.DataActions), "\n\t"))
+		}
+		fmt.Fprintln(table)
+	}
+	for _, note := range s.Notes {
+		fmt.Fprintf(table, "Note: %s\n\n", note)
+	}
+	fmt.Fprintf(table, "Role assignments: %d\n", len(s.Entries))
+	return table.Flush()
+}
+
+// WriteJSON writes the set for programs.
+func (s Set) WriteJSON(w io.Writer) error { return writeIndented(w, s) }
+
+// parametersFile is an ARM deployment parameters file.
+type parametersFile struct {
+	Schema         string `json:"$schema"`
+	ContentVersion string `json:"contentVersion"`
+	Parameters     struct {
+		Permissions struct {
+			Value []parameter `json:"value"`
+		} `json:"permissions"`
+	} `json:"parameters"`
+}
+
+// parameter has every field every time, so that a template need not test for one.
+type parameter struct {
+	Tenant         string   `json:"tenant"`
+	SubscriptionID string   `json:"subscriptionId"`
+	ResourceGroup  string   `json:"resourceGroup"`
+	ResourceType   string   `json:"resourceType"`
+	ResourceName   string   `json:"resourceName"`
+	RoleName       string   `json:"roleName"`
+	RoleID         string   `json:"roleId"`
+	Actions        []string `json:"actions"`
+	DataActions    []string `json:"dataActions"`
+	Condition      string   `json:"condition"`
+	Description    string   `json:"description"`
+}
+
+// WriteParameters writes one tenant's entries as a deployment's permissions
+// parameter. The tenant goes by its name in the policy; empty is the home tenant.
+func (s Set) WriteParameters(w io.Writer, tenant string) error {
+	if tenant = cmp.Or(tenant, s.tenants[0]); !slices.Contains(s.tenants, tenant) {
+		return fmt.Errorf("the policy has no tenant %q; use one of %s", tenant, strings.Join(s.tenants, ", "))
+	}
+	values := []parameter{}
+	for _, e := range s.Entries {
+		if e.Tenant == tenant {
+			values = append(values, parameter{
+				Tenant:         e.Tenant,
+				SubscriptionID: e.Scope.Subscription,
+				ResourceGroup:  e.Scope.Group,
+				ResourceType:   e.Scope.Type,
+				ResourceName:   e.Scope.Name,
+				RoleName:       e.RoleName,
+				RoleID:         e.RoleID,
+				Actions:        append([]string{}, e.Actions...),
+				DataActions:    append([]string{}, e.DataActions...),
+				Condition:      e.Condition,
+				Description:    e.description(),
+			})
+		}
+	}
+	file := parametersFile{Schema: "https://schema.management.azure.com/schemas/2019-04-01/deploymentParameters.json#", ContentVersion: "1.0.0.0"}
+	file.Parameters.Permissions.Value = values
+	return writeIndented(w, file)
+}
+
+// description stays short however many rules share the entry.
+func (e Entry) description() string {
+	const limit = 500
+	reasons := make([]string, len(e.Reasons))
+	for i, reason := range e.Reasons {
+		reasons[i] = reason.String()
+	}
+	text := "For fedmoor " + strings.Join(reasons, "; ")
+	if len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit], "") + "…"
+	}
+	return text
+}
+
+func writeIndented[T any](w io.Writer, v T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(v)
+}

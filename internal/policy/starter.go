@@ -1,0 +1,127 @@
+package policy
+
+import (
+	"bytes"
+	"cmp"
+	_ "embed"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"text/template"
+
+	"github.com/fedmoor/fedmoor/internal/resource"
+)
+
+// maxListed keeps the comments readable, and the file far below MaxSize, in a large estate.
+const maxListed = 25
+
+//go:embed starter.yaml.tmpl
+var starterText string
+
+// StarterOptions is what is known for a first policy. Texts are as the user typed them.
+type StarterOptions struct {
+	Installation string
+	Scopes       []string // subscription GUIDs, or the ids of subscriptions, resource groups or clusters
+	Federation   []string // namespace/name=<identity id>
+	Vault        string   // the id of the vault for credentials, if any
+
+	// What the user can see. These are only listed in comments.
+	Clusters, Identities, Vaults []resource.ID
+}
+
+// starter is StarterOptions checked: no value in it can end a line or a quoted string.
+type starter struct {
+	Installation string
+	Scopes       []resource.Scope
+	Federation   []starterPair
+	Vault        *IDTemplate
+
+	Clusters, Identities, Vaults []string
+}
+
+type starterPair struct {
+	ServiceAccount resource.Namespaced
+	Identity       IDTemplate
+}
+
+// Starter writes a commented first policy. It is in report mode, and turns nothing on.
+func Starter(options StarterOptions) ([]byte, error) {
+	s, err := options.check()
+	if err != nil {
+		return nil, err
+	}
+	layout, err := template.New("starter").Parse(starterText)
+	if err != nil {
+		return nil, err
+	}
+	var text bytes.Buffer
+	if err := layout.Execute(&text, s); err != nil {
+		return nil, err
+	}
+	if _, err := Parse("fedmoor.yaml", text.Bytes()); err != nil {
+		return nil, fmt.Errorf("these options make no valid policy: %w", err)
+	}
+	return text.Bytes(), nil
+}
+
+func (o StarterOptions) check() (starter, error) {
+	s := starter{Clusters: listed(o.Clusters), Identities: listed(o.Identities), Vaults: listed(o.Vaults)}
+	var problems []error
+	note := func(option string, err error) {
+		if err != nil {
+			problems = append(problems, fmt.Errorf("%s: %w", option, err))
+		}
+	}
+
+	var err error
+	s.Installation, err = parseInstallation(o.Installation)
+	note("installation", err)
+
+	if len(o.Scopes) == 0 {
+		note("scope", errors.New("name at least one subscription, resource group or cluster"))
+	}
+	for _, text := range o.Scopes {
+		if text = strings.TrimSpace(text); resource.IsGUID(text) {
+			text = "/subscriptions/" + text
+		}
+		scope, err := parseClusterScope(text)
+		note("scope", err)
+		s.Scopes = append(s.Scopes, scope)
+	}
+	s.Scopes = scopeSet(s.Scopes)
+
+	open := reachOf(s.Scopes)
+	for _, text := range o.Federation {
+		pair, err := parsePair(text, open)
+		note("federation", err)
+		s.Federation = append(s.Federation, pair)
+	}
+	if o.Vault != "" {
+		vault, err := open.idOf(resource.Vault)(o.Vault)
+		note("vault", err)
+		s.Vault = &vault
+	}
+	return s, errors.Join(problems...)
+}
+
+func parsePair(text string, open reach) (starterPair, error) {
+	left, right, ok := strings.Cut(text, "=")
+	if !ok {
+		return starterPair{}, fmt.Errorf("%q names no identity; write namespace/name=<identity id>", text)
+	}
+	account, accountErr := parseServiceAccount(strings.TrimSpace(left))
+	identity, identityErr := open.idOf(resource.Identity)(right)
+	return starterPair{account, identity}, cmp.Or(accountErr, identityErr)
+}
+
+func listed(ids []resource.ID) (lines []string) {
+	ids = slices.Compact(slices.SortedFunc(slices.Values(ids), resource.ID.Compare))
+	for _, id := range ids[:min(len(ids), maxListed)] {
+		lines = append(lines, id.String())
+	}
+	if len(ids) > maxListed {
+		lines = append(lines, fmt.Sprintf("and %d more", len(ids)-maxListed))
+	}
+	return lines
+}

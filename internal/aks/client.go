@@ -1,0 +1,104 @@
+package aks
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v6"
+
+	"github.com/fedmoor/fedmoor/internal/azure"
+	"github.com/fedmoor/fedmoor/internal/resource"
+)
+
+// apiVersion is stable, and new enough to return the eTag.
+const apiVersion = "2025-10-01"
+
+const (
+	readAction  = string(resource.Cluster) + "/read"
+	writeAction = string(resource.Cluster) + "/write"
+	userAction  = string(resource.Cluster) + "/listClusterUserCredential/action"
+	adminAction = string(resource.Cluster) + "/listClusterAdminCredential/action"
+)
+
+// ErrGone means that a direct read proved the cluster gone.
+var ErrGone = errors.New("the cluster does not exist")
+
+// Client talks to AKS.
+type Client struct{ Route azure.Router }
+
+// Get reads one cluster directly. It returns [ErrGone] only on proof.
+func (c Client) Get(ctx context.Context, id resource.ID) (*Cluster, error) {
+	raw, err := c.read(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	_, cluster, err := decode(raw)
+	return cluster, err
+}
+
+func (c Client) read(ctx context.Context, id resource.ID) ([]byte, error) {
+	raw, err := c.Route(id.Subscription()).Send(ctx, azure.Request{Method: http.MethodGet, Path: id.String(), APIVersion: apiVersion})
+	if azure.IsNotFound(err) {
+		return nil, ErrGone
+	}
+	return raw, azure.Explain(err, readAction, id.String())
+}
+
+// List returns the clusters that we can see in a subscription. A cluster's absence from it proves nothing.
+func (c Client) List(ctx context.Context, subscription string) ([]*Cluster, error) {
+	scope := "/subscriptions/" + subscription
+	listed, err := azure.List[listedCluster](ctx, c.Route(subscription), scope+"/providers/"+string(resource.Cluster), apiVersion)
+	if err != nil {
+		return nil, azure.Explain(err, readAction, scope)
+	}
+	clusters := make([]*Cluster, 0, len(listed))
+	for _, l := range listed {
+		if l.cluster != nil {
+			clusters = append(clusters, l.cluster)
+		}
+	}
+	return clusters, nil
+}
+
+// listedCluster keeps no more of a body than its Cluster. One that cannot be
+// read is left out, so that it does not hide the rest of the subscription.
+type listedCluster struct{ cluster *Cluster }
+
+func (l *listedCluster) UnmarshalJSON(raw []byte) error {
+	if _, cluster, err := decode(raw); err == nil {
+		l.cluster = cluster
+	}
+	return nil
+}
+
+// Kubeconfig lists the cluster's user or admin credential.
+func (c Client) Kubeconfig(ctx context.Context, id resource.ID, admin bool) ([]byte, error) {
+	session := c.Route(id.Subscription())
+	client, err := azure.Client(session, id.Subscription(), func() (*armcontainerservice.ManagedClustersClient, error) {
+		options := session.ARMOptions()
+		options.APIVersion = apiVersion
+		return armcontainerservice.NewManagedClustersClient(id.Subscription(), session.Credential(), options)
+	})
+	if err != nil {
+		return nil, err
+	}
+	var results armcontainerservice.CredentialResults
+	if admin {
+		resp, err := client.ListClusterAdminCredentials(ctx, id.Group(), id.Name(), nil)
+		if err != nil {
+			return nil, azure.Explain(err, adminAction, id.String())
+		}
+		results = resp.CredentialResults
+	} else {
+		resp, err := client.ListClusterUserCredentials(ctx, id.Group(), id.Name(), nil)
+		if err != nil {
+			return nil, azure.Explain(err, userAction, id.String())
+		}
+		results = resp.CredentialResults
+	}
+	if len(results.Kubeconfigs) == 0 || results.Kubeconfigs[0] == nil {
+		return nil, azure.Later(azure.Unavailable, "AKS listed no kubeconfig for %s", id.Short())
+	}
+	return results.Kubeconfigs[0].Value, nil
+}

@@ -1,0 +1,196 @@
+// Package aks reads clusters and their kubeconfigs, and makes the one guarded cluster write.
+package aks
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/fedmoor/fedmoor/internal/resource"
+)
+
+// Cluster is what fedmoor needs to know of a managed cluster.
+type Cluster struct {
+	ID       resource.ID
+	UID      string // differs after a rebuild; empty on old clusters
+	Tenant   string // empty on clusters that use a service principal
+	Location string
+	Tags     map[string]string
+	Version  string // the running version
+	FQDN     string
+
+	State    string // provisioningState, an open set
+	Stopped  bool
+	BusyPool string // a pool with an operation under way
+
+	Issuer           string // byte for byte; empty while there is none
+	IssuerOff        bool   // ARM says so, and does not merely leave it out
+	WorkloadIdentity bool
+	Addon            Addon
+
+	Entra            bool
+	AzureRBAC        bool
+	NoLocalAccounts  bool
+	ServicePrincipal bool
+	Private          bool
+	Firewalled       bool
+	ServiceCIDRs     []netip.Prefix
+	PodCIDRs         []netip.Prefix
+}
+
+// Addon is the Key Vault secrets provider.
+type Addon struct {
+	Enabled      bool
+	Rotation     bool
+	PollInterval string // as it was sent; may be empty
+	// Identity is zero during any update, and may always be on a cluster with a service principal.
+	Identity AddonIdentity
+}
+
+// AddonIdentity is the managed identity that AKS makes for the addon.
+type AddonIdentity struct {
+	ClientID   string `json:"clientId"`
+	ObjectID   string `json:"objectId"`
+	ResourceID string `json:"resourceId"`
+}
+
+// Busy reports whether an operation is under way on the cluster or one of its pools.
+func (c *Cluster) Busy() bool { return !settled(c.State) || c.BusyPool != "" }
+
+// Is compares the provisioning state, in any case.
+func (c *Cluster) Is(state string) bool { return strings.EqualFold(c.State, state) }
+
+// Succeeds reports whether the marked object was made for an earlier cluster of this name.
+func (c *Cluster) Succeeds(mark resource.Mark) bool {
+	switch {
+	case mark.Issuer == "":
+		return mark.UID != "" && c.UID != "" && mark.UID != c.UID
+	case c.Issuer != "":
+		return mark.Issuer != c.Issuer
+	default:
+		// An issuer cannot be turned off, so a healthy cluster without one never had it.
+		return c.IssuerOff && c.Is("Succeeded")
+	}
+}
+
+func settled(state string) bool {
+	return slices.Contains([]string{"succeeded", "failed", "canceled"}, strings.ToLower(state))
+}
+
+type switchable struct{ Enabled *bool }
+
+func (s switchable) on() bool { return s.Enabled != nil && *s.Enabled }
+
+// body is the part of ARM's JSON that Cluster is made from.
+type body struct {
+	ID, Location, ETag string
+	Tags               map[string]string
+	Identity           struct{ Type, TenantID string }
+	Properties         struct {
+		ProvisioningState, ResourceUID              string
+		KubernetesVersion, CurrentKubernetesVersion string
+		FQDN, PrivateFQDN                           string
+		DisableLocalAccounts                        bool
+
+		PowerState        struct{ Code string }
+		AgentPoolProfiles []struct{ Name, ProvisioningState string }
+		SecurityProfile   struct{ WorkloadIdentity switchable }
+		AADProfile        *struct{ EnableAzureRBAC bool }
+		OIDCIssuerProfile struct {
+			switchable
+			IssuerURL string
+		}
+		AddonProfiles map[string]struct {
+			switchable
+			Config   map[string]string
+			Identity AddonIdentity
+		}
+		APIServerAccessProfile struct {
+			EnablePrivateCluster bool
+			AuthorizedIPRanges   []string
+		}
+		NetworkProfile struct {
+			ServiceCIDR, PodCIDR   string
+			ServiceCIDRs, PodCIDRs []string
+		}
+	}
+}
+
+func decode(raw []byte) (*body, *Cluster, error) {
+	var b body
+	if err := json.Unmarshal(raw, &b); err != nil {
+		return nil, nil, fmt.Errorf("reading a cluster: %w", err)
+	}
+	c, err := b.cluster()
+	return &b, c, err
+}
+
+func (b *body) cluster() (*Cluster, error) {
+	id, err := resource.Parse(resource.Cluster, b.ID)
+	if err != nil {
+		return nil, fmt.Errorf("reading a cluster: %w", err)
+	}
+	p := &b.Properties
+	c := &Cluster{
+		ID: id, UID: p.ResourceUID, Tenant: b.Identity.TenantID, Location: b.Location, Tags: b.Tags,
+		Version:          cmp.Or(p.CurrentKubernetesVersion, p.KubernetesVersion),
+		FQDN:             cmp.Or(p.PrivateFQDN, p.FQDN),
+		State:            p.ProvisioningState,
+		Stopped:          strings.EqualFold(p.PowerState.Code, "Stopped"),
+		IssuerOff:        p.OIDCIssuerProfile.Enabled != nil && !p.OIDCIssuerProfile.on(),
+		WorkloadIdentity: p.SecurityProfile.WorkloadIdentity.on(),
+		Entra:            p.AADProfile != nil,
+		AzureRBAC:        p.AADProfile != nil && p.AADProfile.EnableAzureRBAC,
+		NoLocalAccounts:  p.DisableLocalAccounts,
+		ServicePrincipal: b.Identity.Type == "" || strings.EqualFold(b.Identity.Type, "None"),
+		Private:          p.APIServerAccessProfile.EnablePrivateCluster,
+		Firewalled:       len(p.APIServerAccessProfile.AuthorizedIPRanges) > 0,
+		ServiceCIDRs:     prefixes(p.NetworkProfile.ServiceCIDR, p.NetworkProfile.ServiceCIDRs),
+		PodCIDRs:         prefixes(p.NetworkProfile.PodCIDR, p.NetworkProfile.PodCIDRs),
+	}
+	if p.OIDCIssuerProfile.on() {
+		c.Issuer = p.OIDCIssuerProfile.IssuerURL
+	}
+	for _, pool := range p.AgentPoolProfiles {
+		if pool.ProvisioningState != "" && !settled(pool.ProvisioningState) {
+			c.BusyPool = pool.Name
+		}
+	}
+	if addon := p.AddonProfiles[spelling(p.AddonProfiles, addonKey)]; addon.on() {
+		c.Addon = Addon{
+			Enabled:      true,
+			Rotation:     strings.EqualFold(addon.Config[spelling(addon.Config, rotationKey)], "true"),
+			PollInterval: addon.Config[spelling(addon.Config, intervalKey)],
+			Identity:     addon.Identity,
+		}
+	}
+	return c, nil
+}
+
+// spelling returns key as m spells it, since the portal changes the case of
+// addon and config keys. Where m has several spellings, key's own wins.
+func spelling[V any](m map[string]V, key string) string {
+	if _, exact := m[key]; exact {
+		return key
+	}
+	var found string
+	for k := range m {
+		if strings.EqualFold(k, key) {
+			found = max(found, k)
+		}
+	}
+	return cmp.Or(found, key)
+}
+
+func prefixes(first string, all []string) []netip.Prefix {
+	var parsed []netip.Prefix
+	for _, text := range append([]string{first}, all...) {
+		if p, err := netip.ParsePrefix(text); err == nil && !slices.Contains(parsed, p) {
+			parsed = append(parsed, p)
+		}
+	}
+	return parsed
+}

@@ -1,0 +1,153 @@
+package aks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/sjson"
+
+	"github.com/fedmoor/fedmoor/internal/azure"
+)
+
+const (
+	addonKey    = "azureKeyvaultSecretsProvider"
+	rotationKey = "enableSecretRotation"
+	intervalKey = "rotationPollInterval"
+
+	// DefaultPollInterval is what the addon uses where none is set.
+	DefaultPollInterval = 2 * time.Minute
+)
+
+// ErrChanged means that the cluster is no longer as it was when the change was planned.
+var ErrChanged = errors.New("the cluster changed since it was read")
+
+// Change is what to turn on. Nothing is ever turned off, and a zero field is left alone.
+type Change struct {
+	Issuer           bool
+	WorkloadIdentity bool
+	Addon            bool
+	Rotation         *bool
+	PollInterval     time.Duration
+}
+
+// Missing returns the part of the change that the cluster does not have yet.
+func (ch Change) Missing(c *Cluster) Change {
+	missing := Change{
+		Issuer:           ch.Issuer && c.Issuer == "",
+		WorkloadIdentity: ch.WorkloadIdentity && !c.WorkloadIdentity,
+		Addon:            ch.Addon && !c.Addon.Enabled,
+	}
+	if ch.Rotation != nil && (missing.Addon || *ch.Rotation != c.Addon.Rotation) {
+		missing.Rotation = ch.Rotation
+	}
+	if missing.Addon || ch.PollInterval != c.Addon.Interval() {
+		missing.PollInterval = ch.PollInterval
+	}
+	return missing
+}
+
+// Interval is the poll interval in force, or 0 if it is not a duration.
+func (a Addon) Interval() time.Duration {
+	if a.PollInterval == "" {
+		return DefaultPollInterval
+	}
+	d, _ := time.ParseDuration(a.PollInterval)
+	return d
+}
+
+// Writable reports whether a write is safe now. One to a failed or canceled
+// cluster is accepted, but may resume an upgrade that somebody stopped.
+func (c *Cluster) Writable() bool { return c.Is("Succeeded") && !c.Busy() && !c.Stopped }
+
+// Update sends the raw JSON of a fresh read back with only our keys changed.
+// It does not wait for the operation. It returns [ErrChanged], and writes
+// nothing, unless the cluster is idle, still needs the change, and is the one
+// that was planned for.
+func (c Client) Update(ctx context.Context, planned *Cluster, change Change) error {
+	raced := func(err error) bool {
+		return azure.HasStatus(err, http.StatusPreconditionFailed) || azure.HasCode(err, "EtagMismatch")
+	}
+	return azure.Retry(ctx, 3, raced, func() error {
+		raw, err := c.read(ctx, planned.ID)
+		if errors.Is(err, ErrGone) {
+			return ErrChanged
+		} else if err != nil {
+			return err
+		}
+		b, fresh, err := decode(raw)
+		if err != nil {
+			return err
+		}
+		missing := change.Missing(fresh)
+		if missing == (Change{}) || !fresh.Writable() || !fresh.same(planned) {
+			return ErrChanged
+		}
+		if raw, err = missing.apply(raw, b); err != nil {
+			return err
+		}
+		// Without If-Match, a write that races a delete would create the cluster again.
+		// The path is ARM's own spelling, since a PUT can change the case of a name.
+		_, err = c.Route(planned.ID.Subscription()).Send(azure.Once(ctx), azure.Request{
+			Method: http.MethodPut, Path: b.ID, APIVersion: apiVersion, IfMatch: cmp.Or(b.ETag, "*"), Body: raw,
+		})
+		return azure.Explain(err, writeAction, planned.ID.String())
+	})
+}
+
+// same reports whether the rules that matched other still match c.
+func (c *Cluster) same(other *Cluster) bool {
+	return c.UID == other.UID && c.Issuer == other.Issuer && c.Version == other.Version && maps.Equal(c.Tags, other.Tags)
+}
+
+// apply edits raw in place, so that every other byte goes back as it came.
+func (ch Change) apply(raw []byte, b *body) ([]byte, error) {
+	name := spelling(b.Properties.AddonProfiles, addonKey)
+	addon, config := "properties.addonProfiles."+name, b.Properties.AddonProfiles[name].Config
+	var edits [][2]string
+	set := func(path, value string) { edits = append(edits, [2]string{path, value}) }
+
+	if ch.Issuer {
+		set("properties.oidcIssuerProfile.enabled", "true")
+	}
+	if ch.WorkloadIdentity {
+		set("properties.securityProfile.workloadIdentity.enabled", "true")
+	}
+	if ch.Addon {
+		set(addon+".enabled", "true")
+		if config[spelling(config, intervalKey)] == "" {
+			ch.PollInterval = cmp.Or(ch.PollInterval, DefaultPollInterval)
+		}
+	}
+	if ch.Rotation != nil {
+		set(addon+".config."+spelling(config, rotationKey), strconv.Quote(strconv.FormatBool(*ch.Rotation)))
+	}
+	if ch.PollInterval != 0 {
+		set(addon+".config."+spelling(config, intervalKey), strconv.Quote(FormatInterval(ch.PollInterval)))
+	}
+
+	for _, edit := range edits {
+		var err error
+		if raw, err = sjson.SetRawBytes(raw, edit[0], []byte(edit[1])); err != nil {
+			return nil, err
+		}
+	}
+	return raw, nil
+}
+
+// FormatInterval writes 2m where Go would write 2m0s, as Terraform compares these as text.
+func FormatInterval(d time.Duration) string {
+	text := d.String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return text
+}

@@ -1,0 +1,28 @@
+package azure
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+)
+
+// Backoff doubles first for each attempt, counted from 0, up to limit. It takes
+// off up to a quarter at random, so that writers who collided do not again.
+func Backoff(attempt int, first, limit time.Duration) time.Duration {
+	d := min(first<<min(attempt, 20), limit)
+	return d - rand.N(d/4+1)
+}
+
+// Retry calls try until it returns anything but an error that again accepts,
+// for conflicts that pass in seconds and that the SDK does not retry.
+func Retry(ctx context.Context, attempts int, again func(error) bool, try func() error) error {
+	for attempt := 0; ; attempt++ {
+		err := try()
+		if err == nil || !again(err) || attempt == attempts-1 {
+			return err
+		}
+		if Sleep(ctx, Backoff(attempt, 200*time.Millisecond, 4*time.Second)) != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,59 @@
+package azure
+
+import (
+	"net/http"
+	"strings"
+
+	"golang.org/x/time/rate"
+)
+
+// A bucket is one of Azure's published limits, at the scope that it counts.
+type bucket struct {
+	call  string // calls that share the limit
+	scope string
+	rate  rate.Limit // a second
+}
+
+// ficRates holds the identity service's rates for an identity, a subscription and a tenant.
+var ficRates = map[string][3]rate.Limit{
+	"list":            {0.25, 5, 15},
+	http.MethodGet:    {0.5, 10, 30},
+	http.MethodPut:    {0.25, 2, 10},
+	http.MethodDelete: {0.25, 2, 10},
+}
+
+// buckets lists the limits that a request counts against, narrowest first.
+func buckets(req *http.Request) []bucket {
+	// /subscriptions/S/resourcegroups/G/providers/NAMESPACE/TYPE/NAME/CHILD/NAME
+	path := strings.ToLower(strings.TrimSuffix(req.URL.Path, "/"))
+	parts := strings.Split(path, "/")
+	if len(parts) < 3 || parts[1] != "subscriptions" {
+		if req.Method == http.MethodPut {
+			return []bucket{{"vault write", req.URL.Host, 30}}
+		}
+		return []bucket{{"vault", req.URL.Host, 400}}
+	}
+	subscription, resource := parts[2], strings.Join(parts[:min(len(parts), 9)], "/")
+	switch {
+	case len(parts) > 9 && parts[9] == "federatedidentitycredentials":
+		call := req.Method
+		if len(parts) == 10 {
+			call = "list"
+		}
+		rates := ficRates[call]
+		call = "fic " + call
+		return []bucket{{call, resource, rates[0]}, {call, subscription, rates[1]}, {call, "", rates[2]}}
+	case strings.HasSuffix(path, "/providers/microsoft.containerservice/managedclusters"):
+		return []bucket{{"aks list", subscription, 1}}
+	case len(parts) > 8 && parts[7] == "managedclusters" && req.Method == http.MethodPut:
+		return []bucket{{"aks put", resource, 1.0 / 60}, {"arm write", subscription, 10}}
+	case len(parts) == 9 && parts[7] == "managedclusters":
+		return []bucket{{"aks get", resource, 1}, {"arm read", subscription, 25}}
+	case len(parts) > 9 && parts[7] == "managedclusters":
+		return []bucket{{"aks other", subscription, 1}}
+	case req.Method == http.MethodGet:
+		return []bucket{{"arm read", subscription, 25}}
+	default:
+		return []bucket{{"arm write", subscription, 10}}
+	}
+}

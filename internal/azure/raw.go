@@ -1,0 +1,119 @@
+package azure
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
+)
+
+// MaxPages bounds every listing, against a server whose next link never ends.
+const MaxPages = 10_000
+
+// Request is a call to Resource Manager whose body must not pass through the
+// SDK's models, which drop the fields that they do not know.
+type Request struct {
+	Method     string
+	Path       string
+	APIVersion string
+	IfMatch    string
+	Body       []byte
+}
+
+// Send makes the call through the SDK's pipeline and returns the answer's body.
+func (s *Session) Send(ctx context.Context, r Request) ([]byte, error) {
+	return s.send(ctx, r, s.link(r))
+}
+
+func (s *Session) link(r Request) string {
+	return s.Cloud.ARM + (&url.URL{Path: r.Path, RawQuery: "api-version=" + r.APIVersion}).String()
+}
+
+func (s *Session) send(ctx context.Context, r Request, link string) ([]byte, error) {
+	client, err := Client(s, "", func() (*arm.Client, error) {
+		return arm.NewClient("fedmoor", "v1.0.0", s.Credential(), s.ARMOptions())
+	})
+	if err != nil {
+		return nil, err
+	}
+	req, err := runtime.NewRequest(ctx, r.Method, link)
+	if err != nil {
+		return nil, err
+	}
+	req.Raw().Header.Set("Accept", "application/json")
+	if r.IfMatch != "" {
+		req.Raw().Header.Set("If-Match", r.IfMatch)
+	}
+	if r.Body != nil {
+		if err := req.SetBody(streaming.NopCloser(bytes.NewReader(r.Body)), "application/json"); err != nil {
+			return nil, err
+		}
+	}
+	resp, err := client.Pipeline().Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	if !runtime.HasStatusCode(resp, http.StatusOK, http.StatusCreated) {
+		return nil, runtime.NewResponseError(resp)
+	}
+	return runtime.Payload(resp)
+}
+
+// List reads every page of a Resource Manager collection. A failed page fails the whole list.
+func List[T any](ctx context.Context, s *Session, path, apiVersion string) ([]T, error) {
+	r := Request{Method: http.MethodGet, Path: path, APIVersion: apiVersion}
+	var all []T
+	link := s.link(r)
+	for range MaxPages {
+		body, err := s.send(ctx, r, link)
+		if err != nil {
+			return nil, err
+		}
+		var page struct {
+			Value    []T
+			NextLink string
+		}
+		if err := json.Unmarshal(body, &page); err != nil {
+			return nil, fmt.Errorf("reading the list %s: %w", path, err)
+		}
+		if all = append(all, page.Value...); page.NextLink == "" {
+			return all, nil
+		}
+		// The token goes wherever the link points.
+		if link = page.NextLink; !strings.HasPrefix(link, s.Cloud.ARM+"/") && !strings.HasPrefix(link, s.Cloud.ARM+":443/") {
+			return nil, fmt.Errorf("the list %s goes on outside %s", path, s.Cloud.ARM)
+		}
+	}
+	return nil, fmt.Errorf("the list %s has more than %d pages", path, MaxPages)
+}
+
+// EachPage calls visit for every page of an SDK pager.
+func EachPage[T any](ctx context.Context, pager *runtime.Pager[T], visit func(T)) error {
+	for range MaxPages {
+		if !pager.More() {
+			return nil
+		}
+		page, err := pager.NextPage(ctx)
+		if err != nil {
+			return err
+		}
+		visit(page)
+	}
+	return fmt.Errorf("a list has more than %d pages", MaxPages)
+}
+
+// Value reads one of the SDK's optional fields.
+func Value[T any](field *T) (value T) {
+	if field != nil {
+		value = *field
+	}
+	return value
+}

@@ -1,0 +1,134 @@
+package azure
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+	"github.com/golang-jwt/jwt/v5"
+	"golang.org/x/sync/semaphore"
+)
+
+// failureMemory keeps a tenant that cannot sign in from being asked once per cluster.
+const failureMemory = 10 * time.Second
+
+// tokens caches one tenant's tokens, since the az CLI starts a process for each.
+type tokens struct {
+	tenant     string // empty where the policy does not say
+	credential func() (azcore.TokenCredential, error)
+	turn       *semaphore.Weighted
+
+	mu     sync.Mutex
+	scopes map[string]grant
+}
+
+type grant struct {
+	token azcore.AccessToken
+	err   error
+	until time.Time
+}
+
+func newTokens(tenant string, build func() (azcore.TokenCredential, error)) *tokens {
+	return &tokens{tenant: tenant, credential: sync.OnceValues(build), turn: semaphore.NewWeighted(1), scopes: map[string]grant{}}
+}
+
+// GetToken implements [azcore.TokenCredential]. A vault names its tenant in its
+// challenge; that name is checked and never followed.
+func (t *tokens) GetToken(ctx context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	g := t.grant(ctx, options)
+	if g.err != nil || options.TenantID == "" {
+		return g.token, g.err
+	}
+	if ours := cmp.Or(tenantClaim(g.token.Token), t.tenant); ours != "" && !strings.EqualFold(ours, options.TenantID) {
+		return azcore.AccessToken{}, Block(WrongTenant, "the vault is in tenant %s, but its id leads to tenant %s; list its subscription under tenants in the policy", options.TenantID, ours)
+	}
+	return g.token, nil
+}
+
+func (t *tokens) grant(ctx context.Context, options policy.TokenRequestOptions) grant {
+	key := strings.Join(options.Scopes, " ") + options.Claims
+	if g, ok := t.cached(key); ok {
+		return g
+	}
+	if err := t.turn.Acquire(ctx, 1); err != nil {
+		return grant{err: err}
+	}
+	defer t.turn.Release(1)
+	if g, ok := t.cached(key); ok {
+		return g
+	}
+	g := t.fetch(ctx, options)
+	if ctx.Err() == nil {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.scopes[key] = g
+	}
+	return g
+}
+
+func (t *tokens) cached(key string) (grant, bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	g := t.scopes[key]
+	return g, time.Now().Before(g.until)
+}
+
+func (t *tokens) fetch(ctx context.Context, options policy.TokenRequestOptions) grant {
+	var token azcore.AccessToken
+	credential, err := t.credential()
+	if err == nil {
+		options.TenantID = t.tenant
+		token, err = credential.GetToken(ctx, options)
+	}
+	if err != nil {
+		return grant{err: t.explain(ctx, err), until: time.Now().Add(failureMemory)}
+	}
+	return grant{token: token, until: token.ExpiresOn.Add(-5 * time.Minute)}
+}
+
+func (t *tokens) explain(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	where, cure := "Azure", "run `az login`, or check the app's managed identity"
+	if t.tenant != "" {
+		where = "tenant " + t.tenant
+		cure = fmt.Sprintf("run `az login --tenant %s`, or check that the tenant has consented to the app", t.tenant)
+	}
+	problem := Block(SignInFailed, "cannot sign in to %s: %s; %s", where, SignInError(err), cure)
+	if failed, ok := errors.AsType[*azidentity.AuthenticationFailedError](err); ok && !strings.Contains(err.Error(), "AzureCLI") {
+		if resp := failed.RawResponse; resp == nil || resp.StatusCode == http.StatusNotFound || transient(resp.StatusCode) {
+			problem.Class = RetryLater
+		}
+	}
+	return problem
+}
+
+var aadsts = regexp.MustCompile(`AADSTS\d+:[^\r\n"\\]*`)
+
+// SignInError cuts azidentity's page-long errors down to Entra's own sentence.
+func SignInError(err error) string {
+	first, _, _ := strings.Cut(err.Error(), "\n")
+	return clip(cmp.Or(aadsts.FindString(err.Error()), first))
+}
+
+// tenantClaim is empty for a token that is not a JWT, which Entra is free to issue.
+func tenantClaim(token string) string {
+	var claims struct {
+		jwt.RegisteredClaims
+		Tenant string `json:"tid"`
+	}
+	if _, _, err := jwt.NewParser().ParseUnverified(token, &claims); err != nil {
+		return ""
+	}
+	return claims.Tenant
+}

@@ -1,0 +1,135 @@
+package federation
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/msi/armmsi"
+
+	"github.com/fedmoor/fedmoor/internal/azure"
+	"github.com/fedmoor/fedmoor/internal/resource"
+)
+
+const (
+	identityRead = string(resource.Identity) + "/read"
+	ficRead      = string(resource.Identity) + "/federatedIdentityCredentials/read"
+	ficWrite     = string(resource.Identity) + "/federatedIdentityCredentials/write"
+	ficDelete    = string(resource.Identity) + "/federatedIdentityCredentials/delete"
+
+	concurrentWrite = "ConcurrentFederatedIdentityCredentialsWritesForSingleManagedIdentity"
+)
+
+// Identity is what a workload needs to sign in as a managed identity.
+type Identity struct {
+	ClientID, TenantID string
+}
+
+// Client talks to the managed identity service.
+type Client struct{ Route azure.Router }
+
+func (c Client) factory(subscription string) (*armmsi.ClientFactory, error) {
+	session := c.Route(subscription)
+	return azure.Client(session, subscription, func() (*armmsi.ClientFactory, error) {
+		return armmsi.NewClientFactory(subscription, session.Credential(), session.ARMOptions())
+	})
+}
+
+// Identity reads one identity.
+func (c Client) Identity(ctx context.Context, id resource.ID) (Identity, error) {
+	f, err := c.factory(id.Subscription())
+	if err != nil {
+		return Identity{}, err
+	}
+	resp, err := f.NewUserAssignedIdentitiesClient().Get(ctx, id.Group(), id.Name(), nil)
+	p := azure.Value(resp.Properties)
+	return Identity{azure.Value(p.ClientID), azure.Value(p.TenantID)}, azure.Explain(err, identityRead, id.String())
+}
+
+// Identities lists the identities that we can see in a subscription.
+func (c Client) Identities(ctx context.Context, subscription string) ([]resource.ID, error) {
+	f, err := c.factory(subscription)
+	if err != nil {
+		return nil, err
+	}
+	var ids []resource.ID
+	err = azure.EachPage(ctx, f.NewUserAssignedIdentitiesClient().NewListBySubscriptionPager(nil), func(page armmsi.UserAssignedIdentitiesClientListBySubscriptionResponse) {
+		for _, identity := range page.Value {
+			if id, err := resource.Parse(resource.Identity, azure.Value(identity.ID)); err == nil {
+				ids = append(ids, id)
+			}
+		}
+	})
+	return ids, azure.Explain(err, identityRead, "/subscriptions/"+subscription)
+}
+
+// List returns all of an identity's FICs, other people's too.
+func (c Client) List(ctx context.Context, id resource.ID) ([]FIC, error) {
+	f, err := c.factory(id.Subscription())
+	if err != nil {
+		return nil, err
+	}
+	var fics []FIC
+	pager := f.NewFederatedIdentityCredentialsClient().NewListPager(id.Group(), id.Name(), &armmsi.FederatedIdentityCredentialsClientListOptions{Top: new(int32(Slots + 1))})
+	err = azure.EachPage(ctx, pager, func(page armmsi.FederatedIdentityCredentialsClientListResponse) {
+		for _, fic := range page.Value {
+			p := azure.Value(fic.Properties)
+			trust := Trust{Issuer: azure.Value(p.Issuer), Subject: azure.Value(p.Subject)}
+			if len(p.Audiences) > 0 {
+				trust.Audience = azure.Value(p.Audiences[0])
+			}
+			fics = append(fics, New(azure.Value(fic.Name), trust))
+		}
+	})
+	if err != nil {
+		return nil, azure.Explain(err, ficRead, id.String())
+	}
+	return fics, nil
+}
+
+// Put creates or overwrites a FIC. Callers keep their own writes to one identity serial.
+func (c Client) Put(ctx context.Context, id resource.ID, fic FIC) error {
+	return c.write(ctx, id, ficWrite, func(client *armmsi.FederatedIdentityCredentialsClient) error {
+		_, err := client.CreateOrUpdate(ctx, id.Group(), id.Name(), fic.Name, armmsi.FederatedIdentityCredential{
+			Properties: &armmsi.FederatedIdentityCredentialProperties{Issuer: &fic.Issuer, Subject: &fic.Subject, Audiences: []*string{&fic.Audience}},
+		}, nil)
+		return err
+	})
+}
+
+// Delete removes a FIC. One that is already gone counts as removed.
+func (c Client) Delete(ctx context.Context, id resource.ID, name string) error {
+	return c.write(ctx, id, ficDelete, func(client *armmsi.FederatedIdentityCredentialsClient) error {
+		if _, err := client.Delete(ctx, id.Group(), id.Name(), name, nil); !azure.IsNotFound(err) {
+			return err
+		}
+		return nil
+	})
+}
+
+// write outlasts writers who share no lock with us: Terraform, or the CLI beside the app.
+func (c Client) write(ctx context.Context, id resource.ID, action string, call func(*armmsi.FederatedIdentityCredentialsClient) error) error {
+	f, err := c.factory(id.Subscription())
+	if err != nil {
+		return err
+	}
+	collided := func(err error) bool { return azure.HasCode(err, concurrentWrite) }
+	err = azure.Retry(ctx, 8, collided, func() error { return call(f.NewFederatedIdentityCredentialsClient()) })
+	return azure.Explain(err, action, id.String())
+}
+
+// Rejected reports whether Azure turned down the FIC itself. Its codes for a
+// full identity and for a duplicate are not published, so callers list again to learn why.
+func Rejected(err error) bool {
+	return azure.HasStatus(err, http.StatusBadRequest) || azure.HasStatus(err, http.StatusConflict) && !azure.HasCode(err, concurrentWrite)
+}
+
+// Find returns the FIC of that name, in any case.
+func Find(fics []FIC, name string) (FIC, bool) {
+	for _, fic := range fics {
+		if strings.EqualFold(fic.Name, name) {
+			return fic, true
+		}
+	}
+	return FIC{}, false
+}

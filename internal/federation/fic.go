@@ -1,0 +1,110 @@
+package federation
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fedmoor/fedmoor/internal/resource"
+)
+
+const (
+	// Slots is how many FICs an identity can hold, whoever wrote them.
+	Slots = 20
+	// NearlyFull is the count from which fedmoor warns.
+	NearlyFull = 16
+)
+
+// Trust is the three claims that Entra compares, byte for byte.
+type Trust struct {
+	Issuer, Subject, Audience string
+}
+
+// FIC is one federated identity credential.
+type FIC struct {
+	Name string
+	Trust
+	Owner       Owner
+	ClusterName string // from the name; may be cut short
+}
+
+// New returns the FIC of that name, with the owner that the name proves.
+func New(name string, trust Trust) FIC {
+	owner, cluster := parseName(name)
+	return FIC{Name: name, Trust: trust, Owner: owner, ClusterName: cluster}
+}
+
+// ID is the resource id of a FIC.
+func ID(identity resource.ID, name string) string {
+	return identity.String() + "/federatedIdentityCredentials/" + name
+}
+
+// DeleteCommand is the az command that removes a FIC.
+func DeleteCommand(identity resource.ID, name string) string {
+	// Of all the parts, only a group's name can hold characters that a shell reads.
+	return fmt.Sprintf("az identity federated-credential delete --subscription %s --resource-group '%s' --identity-name %s --name %s --yes",
+		identity.Subscription(), identity.Group(), identity.Name(), name)
+}
+
+// Difference is a claim in which a FIC departs from the trust that is needed.
+type Difference struct {
+	Field      string // issuer, subject or audience
+	Have, Want string
+	Slip       string // "a trailing slash" or "letter case", where that is all
+}
+
+func (d Difference) String() string {
+	text := fmt.Sprintf("its %s is %q, not %q", d.Field, d.Have, d.Want)
+	if d.Slip != "" {
+		text += " (they differ only in " + d.Slip + ")"
+	}
+	return text
+}
+
+// Differences lists the claims in which t departs from want.
+func (t Trust) Differences(want Trust) []Difference {
+	var found []Difference
+	for _, d := range []Difference{
+		{Field: "issuer", Have: t.Issuer, Want: want.Issuer},
+		{Field: "subject", Have: t.Subject, Want: want.Subject},
+		{Field: "audience", Have: t.Audience, Want: want.Audience},
+	} {
+		switch have, want := strings.TrimSuffix(d.Have, "/"), strings.TrimSuffix(d.Want, "/"); {
+		case d.Have == d.Want:
+			continue
+		case have == want:
+			d.Slip = "a trailing slash"
+		case strings.EqualFold(have, want):
+			d.Slip = "letter case"
+		}
+		found = append(found, d)
+	}
+	return found
+}
+
+// NearMiss reports whether t was surely meant to be want, and is not.
+func (t Trust) NearMiss(want Trust) bool {
+	differences := t.Differences(want)
+	return len(differences) > 0 && !slices.ContainsFunc(differences, func(d Difference) bool { return d.Slip == "" })
+}
+
+// Rank orders a pool for one cluster by rendezvous hashing. Clusters spread
+// evenly, writers agree without talking, and the list's own order plays no part.
+func Rank(cluster resource.ID, pool []resource.ID) []resource.ID {
+	type scored struct {
+		identity resource.ID
+		score    [sha256.Size]byte
+	}
+	scores := make([]scored, len(pool))
+	for i, identity := range pool {
+		scores[i] = scored{identity, sha256.Sum256([]byte(cluster.String() + identity.String()))}
+	}
+	slices.SortFunc(scores, func(a, b scored) int { return bytes.Compare(a.score[:], b.score[:]) })
+	ranked := make([]resource.ID, len(pool))
+	for i, s := range scores {
+		ranked[i] = s.identity
+	}
+	return ranked
+}

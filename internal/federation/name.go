@@ -1,0 +1,57 @@
+// Package federation names, counts and writes federated identity credentials (FICs).
+package federation
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"regexp"
+	"strings"
+
+	"github.com/fedmoor/fedmoor/internal/resource"
+)
+
+// A FIC has no tags, so its name is its mark:
+//
+//	fedmoor1_<installation>_<cluster's name>_<hash of its id>_<hash of issuer and subject>
+//
+// The 1 is the format's version. An installation cannot hold an underscore, so
+// a and a-b cannot be confused. The cluster's name is only there for people.
+const (
+	namePrefix    = "fedmoor1"
+	hashLength    = 24 // 96 bits
+	clusterLength = 35 // keeps the longest name within Azure's 120 characters
+)
+
+var nameSyntax = regexp.MustCompile(`^` + namePrefix + `_([a-z0-9-]+)_([a-z0-9_-]+)_([0-9a-f]{24})_[0-9a-f]{24}$`)
+
+// Owner is what a FIC's name says about whose it is. It is zero for other people's FICs.
+type Owner struct {
+	Installation string
+	ClusterHash  string
+}
+
+// OwnerOf is the owner of the FICs that an installation writes for a cluster.
+func OwnerOf(installation string, cluster resource.ID) Owner {
+	return Owner{installation, cluster.Digest()[:hashLength]}
+}
+
+// Name names a FIC. A rebuilt cluster has a new issuer, and so gets a new name.
+func Name(installation string, cluster resource.ID, issuer, subject string) string {
+	trust := sha256.Sum256([]byte(issuer + "\n" + subject))
+	return strings.Join([]string{
+		namePrefix,
+		installation,
+		cluster.Name()[:min(len(cluster.Name()), clusterLength)],
+		OwnerOf(installation, cluster).ClusterHash,
+		hex.EncodeToString(trust[:])[:hashLength],
+	}, "_")
+}
+
+// parseName returns the owner, and as much of the cluster's name as fitted.
+func parseName(name string) (Owner, string) {
+	parts := nameSyntax.FindStringSubmatch(strings.ToLower(name))
+	if parts == nil {
+		return Owner{}, ""
+	}
+	return Owner{Installation: parts[1], ClusterHash: parts[3]}, parts[2]
+}

@@ -1,0 +1,128 @@
+// Package kube reads and writes the few objects that fedmoor keeps inside clusters.
+package kube
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/fedmoor/fedmoor/internal/resource"
+)
+
+// Kind is a Kubernetes kind.
+type Kind string
+
+// The kinds that fedmoor works with.
+const (
+	Namespace          Kind = "Namespace"
+	ConfigMap          Kind = "ConfigMap"
+	ServiceAccount     Kind = "ServiceAccount"
+	Secret             Kind = "Secret"
+	ClusterRoleBinding Kind = "ClusterRoleBinding"
+	Pod                Kind = "Pod"
+)
+
+// Ref names an object. Name has no namespace for the kinds that have none.
+type Ref struct {
+	Cluster resource.ID
+	Kind    Kind
+	Name    resource.Namespaced
+}
+
+// Path is namespace/name, or the name alone.
+func (r Ref) Path() string {
+	if r.Name.Namespace == "" {
+		return r.Name.Name
+	}
+	return r.Name.String()
+}
+
+func (r Ref) String() string { return string(r.Kind) + " " + r.Path() }
+
+// Field is one key of an object's labels, annotations or data.
+type Field struct{ Section, Key string }
+
+// Label names a label.
+func Label(key string) Field { return Field{"labels", key} }
+
+// Annotation names an annotation.
+func Annotation(key string) Field { return Field{"annotations", key} }
+
+// Data names a ConfigMap's key.
+func Data(key string) Field { return Field{"data", key} }
+
+func (f Field) String() string { return f.Section + "." + f.Key }
+
+// What the workload identity webhook reads.
+var (
+	ClientID = Annotation("azure.workload.identity/client-id")
+	TenantID = Annotation("azure.workload.identity/tenant-id")
+	UseLabel = Label("azure.workload.identity/use")
+)
+
+// CredentialLabel ties a token's Secret to the vault secret that it was minted for.
+var CredentialLabel = Label("fedmoor/credential")
+
+var (
+	formatLabel       = Label("fedmoor/format")
+	installationLabel = Label("fedmoor/installation")
+	clusterLabel      = Label("fedmoor/cluster") // {hash}; an id is too long for a label
+	clusterAnnotation = Annotation("fedmoor/cluster-id")
+	issuerAnnotation  = Annotation("fedmoor/issuer")
+)
+
+// Fields holds the values that fedmoor may set on an object.
+type Fields map[Field]string
+
+// Sorted lists the keys in a fixed order.
+func (f Fields) Sorted() []Field {
+	return slices.SortedFunc(maps.Keys(f), func(a, b Field) int { return cmp.Compare(a.String(), b.String()) })
+}
+
+// Object is an object, as far as fedmoor cares.
+type Object struct {
+	Ref
+	Fields Fields
+	// Role and Account are a ClusterRoleBinding's. Account is also the one that a Pod runs as.
+	Role    string
+	Account resource.Namespaced
+
+	// The rest is only set on objects that were read.
+	UID, Version string
+	Created      time.Time
+	Managers     map[string][]Field
+}
+
+// Marked returns the object with an owner's labels and annotations.
+func (o Object) Marked(mark resource.Mark) Object {
+	fields := Fields{formatLabel: "1", installationLabel: mark.Installation, clusterLabel: mark.Cluster.Hash(), clusterAnnotation: mark.Cluster.String()}
+	if mark.Issuer != "" {
+		fields[issuerAnnotation] = mark.Issuer
+	}
+	maps.Copy(fields, o.Fields)
+	o.Fields = fields
+	return o
+}
+
+// Mark is zero on other people's objects.
+func (o Object) Mark() resource.Mark {
+	cluster, err := resource.Parse(resource.Cluster, o.Fields[clusterAnnotation])
+	if err != nil || o.Fields[formatLabel] != "1" {
+		return resource.Mark{}
+	}
+	return resource.Mark{Installation: o.Fields[installationLabel], Cluster: cluster, Issuer: o.Fields[issuerAnnotation]}
+}
+
+// Manager is an installation's field manager.
+func Manager(installation string) string { return "fedmoor-" + installation }
+
+// OtherManager names a manager of the field besides us, or returns "".
+func (o Object) OtherManager(field Field, us string) string {
+	for _, manager := range slices.Sorted(maps.Keys(o.Managers)) {
+		if manager != us && slices.Contains(o.Managers[manager], field) {
+			return manager
+		}
+	}
+	return ""
+}

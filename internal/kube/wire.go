@@ -1,0 +1,130 @@
+package kube
+
+import (
+	"encoding/json"
+	"strings"
+
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/yaml"
+
+	"github.com/fedmoor/fedmoor/internal/resource"
+)
+
+const rbacGroup = "rbac.authorization.k8s.io"
+
+func (k Kind) resource() schema.GroupVersionResource {
+	gvr := schema.GroupVersionResource{Version: "v1", Resource: strings.ToLower(string(k)) + "s"}
+	if k == ClusterRoleBinding {
+		gvr.Group = rbacGroup
+	}
+	return gvr
+}
+
+// wire covers all our kinds. The typed clientset would double the binary.
+type wire struct {
+	meta.TypeMeta `json:",inline"`
+	Metadata      meta.ObjectMeta   `json:"metadata"`
+	Data          map[string]string `json:"data,omitempty"`
+	RoleRef       *reference        `json:"roleRef,omitempty"`
+	Subjects      []reference       `json:"subjects,omitempty"`
+	Spec          *struct {
+		ServiceAccountName string `json:"serviceAccountName"`
+	} `json:"spec,omitempty"`
+}
+
+type reference struct {
+	APIGroup  string `json:"apiGroup,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+func (w *wire) sections() map[string]*map[string]string {
+	return map[string]*map[string]string{"labels": &w.Metadata.Labels, "annotations": &w.Metadata.Annotations, "data": &w.Data}
+}
+
+func (o Object) wire() *wire {
+	w := &wire{
+		TypeMeta: meta.TypeMeta{APIVersion: o.Kind.resource().GroupVersion().String(), Kind: string(o.Kind)},
+		Metadata: meta.ObjectMeta{Namespace: o.Name.Namespace, Name: o.Name.Name},
+	}
+	sections := w.sections()
+	for field, value := range o.Fields {
+		section := sections[field.Section]
+		if *section == nil {
+			*section = map[string]string{}
+		}
+		(*section)[field.Key] = value
+	}
+	if o.Kind == ClusterRoleBinding {
+		w.RoleRef = &reference{APIGroup: rbacGroup, Kind: "ClusterRole", Name: o.Role}
+		w.Subjects = []reference{{Kind: string(ServiceAccount), Namespace: o.Account.Namespace, Name: o.Account.Name}}
+	}
+	return w
+}
+
+// YAML is the object as a manifest.
+func (o Object) YAML() ([]byte, error) { return yaml.Marshal(o.wire()) }
+
+func encode[T any](value *T) (*unstructured.Unstructured, error) {
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(value)
+	return &unstructured.Unstructured{Object: content}, err
+}
+
+func decode(cluster resource.ID, kind Kind, u *unstructured.Unstructured) (*Object, error) {
+	var w wire
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &w); err != nil {
+		return nil, err
+	}
+	if kind == Secret {
+		w.Data = nil // ours are empty, and nobody else's is to be kept
+	}
+	m := w.Metadata
+	o := &Object{
+		Ref:    Ref{cluster, kind, resource.Namespaced{Namespace: m.Namespace, Name: m.Name}},
+		Fields: Fields{}, UID: string(m.UID), Version: m.ResourceVersion, Created: m.CreationTimestamp.Time,
+		Managers: managers(m.ManagedFields),
+	}
+	for name, section := range w.sections() {
+		for key, value := range *section {
+			o.Fields[Field{name, key}] = value
+		}
+	}
+	if w.RoleRef != nil && len(w.Subjects) > 0 {
+		o.Role, o.Account = w.RoleRef.Name, resource.Namespaced{Namespace: w.Subjects[0].Namespace, Name: w.Subjects[0].Name}
+	}
+	if kind == Pod && w.Spec != nil {
+		o.Account = resource.Namespaced{Namespace: m.Namespace, Name: w.Spec.ServiceAccountName}
+	}
+	return o, nil
+}
+
+func managers(entries []meta.ManagedFieldsEntry) map[string][]Field {
+	type keys map[string]json.RawMessage
+	found := map[string][]Field{}
+	for _, entry := range entries {
+		var owned struct {
+			Data     keys `json:"f:data"`
+			Metadata struct {
+				Labels      keys `json:"f:labels"`
+				Annotations keys `json:"f:annotations"`
+			} `json:"f:metadata"`
+		}
+		if raw, err := json.Marshal(entry.FieldsV1); err != nil || json.Unmarshal(raw, &owned) != nil {
+			continue
+		}
+		fields := found[entry.Manager]
+		for section, names := range map[string]keys{"data": owned.Data, "labels": owned.Metadata.Labels, "annotations": owned.Metadata.Annotations} {
+			for name := range names {
+				if key, ok := strings.CutPrefix(name, "f:"); ok {
+					fields = append(fields, Field{section, key})
+				}
+			}
+		}
+		found[entry.Manager] = fields
+	}
+	return found
+}

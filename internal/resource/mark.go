@@ -1,0 +1,25 @@
+package resource
+
+// Mark says whom an object belongs to. Secrets carry it in tags, role
+// assignments in their description, and Kubernetes objects in their metadata.
+type Mark struct {
+	Installation string `json:"installation"`
+	Cluster      ID     `json:"cluster"`
+	// Issuer and UID tell a cluster from an earlier one of the same name.
+	// Either may be empty: the issuer can be off, and old clusters have no UID.
+	Issuer string `json:"issuer,omitempty"`
+	UID    string `json:"uid,omitempty"`
+}
+
+// SameOwner reports whether both marks name one installation and one cluster id.
+func (m Mark) SameOwner(other Mark) bool {
+	return m.Installation != "" && m.Installation == other.Installation && m.Cluster == other.Cluster
+}
+
+// Owner describes the mark for people.
+func (m Mark) Owner() string {
+	if m.Installation == "" {
+		return "someone else"
+	}
+	return "installation " + m.Installation + ", for cluster " + m.Cluster.Short()
+}

@@ -1,0 +1,130 @@
+package cloud
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/fedmoor/fedmoor/internal/sim/rbac"
+)
+
+// DefineRole adds a custom role definition.
+func (c *Cloud) DefineRole(role rbac.Role) {
+	defer c.lock()()
+	c.customRoles[keyOf(role.ID)] = role
+}
+
+// Allows reports whether the caller may have the access at scope, for mounted services that check roles.
+func (c *Cloud) Allows(caller Caller, scope string, access rbac.Access) bool {
+	defer c.lock()()
+	return c.allows(caller, keyOf(scope), access)
+}
+
+func (c *Cloud) role(id string) (rbac.Role, bool) {
+	if role, ok := c.customRoles[id]; ok {
+		return role, true
+	}
+	return rbac.BuiltIn(id)
+}
+
+func (c *Cloud) unchecked(caller Caller) bool {
+	return !c.opts.EnforceRoles || caller.PrincipalID == OperatorPrincipalID
+}
+
+func (c *Cloud) allows(caller Caller, key string, access rbac.Access) bool {
+	return c.unchecked(caller) || slices.ContainsFunc(c.assignments.byPrincipal[caller.PrincipalID], func(a *assignment) bool {
+		if !within(key, a.scopeKey) {
+			return false
+		}
+		role, _ := c.role(a.Role)
+		return role.Allows(access) && a.condition.Allows(access)
+	})
+}
+
+// hasRoleIn reports whether the caller has any role at or below a subscription, which makes it visible.
+func (c *Cloud) hasRoleIn(caller Caller, key string) bool {
+	return c.unchecked(caller) || slices.ContainsFunc(c.assignments.byPrincipal[caller.PrincipalID], func(a *assignment) bool {
+		return within(a.scopeKey, key) || within(key, a.scopeKey)
+	})
+}
+
+func (c *Cloud) authorize(in *armCall, access rbac.Access) *reply {
+	if c.allows(in.caller, in.id.key, access) {
+		return nil
+	}
+	scope := in.id.text
+	if !strings.HasSuffix(in.id.shape, "*") {
+		scope = scope[:strings.LastIndex(scope, "/")] // a collection or an action is checked on its parent
+	}
+	return authorizationFailed(in.caller, access.Action, scope)
+}
+
+func authorizationFailed(caller Caller, action, scope string) *reply {
+	return armError(http.StatusForbidden, "AuthorizationFailed",
+		"The client '%s' with object id '%s' does not have authorization to perform action '%s' over scope '%s' or the scope is invalid. "+
+			"If access was recently granted, please refresh your credentials.", caller.ClientID, caller.PrincipalID, action, scope)
+}
+
+// authorizeLinks checks a cluster PUT against the resources that its body refers to, whether or not they changed.
+func (c *Cloud) authorizeLinks(in *armCall, body object) *reply {
+	for _, l := range links(body) {
+		if !c.allows(in.caller, keyOf(l.scope), rbac.Access{Action: l.action}) {
+			return armError(http.StatusForbidden, "LinkedAuthorizationFailed",
+				"The client '%s' with object id '%s' has permission to perform action '%s' on scope '%s'; however, it does not have "+
+					"permission to perform action(s) '%s' on the linked scope(s) '%s' (respectively) or the linked scope(s) are invalid.",
+				in.caller.ClientID, in.caller.PrincipalID, in.action, in.id.text, l.action, l.scope)
+		}
+	}
+	return nil
+}
+
+type link struct{ scope, action string }
+
+func links(body object) []link {
+	var found []link
+	need := func(target any, actions ...string) {
+		if scope, _ := target.(string); scope != "" {
+			for _, action := range actions {
+				found = append(found, link{scope, "Microsoft." + action})
+			}
+		}
+	}
+	const joinSubnet = "Network/virtualNetworks/subnets/join/action"
+	for _, pool := range body.objects(poolsPath) {
+		need(pool["vnetSubnetID"], joinSubnet)
+		need(pool["podSubnetID"], joinSubnet)
+		need(pool["nodePublicIPPrefixID"], "Network/publicIPPrefixes/join/action")
+		need(pool["proximityPlacementGroupID"], "Compute/proximityPlacementGroups/write")
+	}
+	need(body.get("properties.apiServerAccessProfile.subnetId"), joinSubnet)
+	need(body.get("properties.diskEncryptionSetID"), "Compute/diskEncryptionSets/read")
+	for id := range body.object("identity.userAssignedIdentities") {
+		need(id, "ManagedIdentity/userAssignedIdentities/assign/action")
+	}
+
+	balancer := body.object("properties.networkProfile.loadBalancerProfile")
+	for _, ip := range balancer.objects("outboundIPs.publicIPs") {
+		need(ip["id"], "Network/publicIPAddresses/join/action")
+	}
+	for _, prefix := range balancer.objects("outboundIPPrefixes.publicIPPrefixes") {
+		need(prefix["id"], "Network/publicIPPrefixes/join/action")
+	}
+	if balancer.text("backendPoolType") == "nodeIP" {
+		for _, pool := range body.objects(poolsPath) {
+			network, _, _ := strings.Cut(pool.text("vnetSubnetID"), "/subnets/")
+			need(network, "Network/virtualNetworks/joinLoadBalancer/action")
+		}
+	}
+
+	if monitoring := addon(body, "omsagent"); monitoring.flag("enabled") {
+		workspace, _ := monitoring.object("config").anyCase("logAnalyticsWorkspaceResourceID").(string)
+		need(workspace, "OperationalInsights/workspaces/read", "OperationalInsights/workspaces/sharedkeys/read")
+		// The solution is a sibling of the workspace, so a role on the workspace alone does not reach it.
+		need(parseID(workspace).scope, "OperationsManagement/solutions/read", "OperationsManagement/solutions/write")
+	}
+	if gateway := addon(body, "ingressApplicationGateway"); gateway.flag("enabled") {
+		need(gateway.object("config").anyCase("applicationGatewayId"), "Network/applicationGateways/read", "Network/applicationGateways/write")
+		need(gateway.object("config").anyCase("subnetId"), joinSubnet)
+	}
+	return found
+}

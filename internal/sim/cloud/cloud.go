@@ -1,0 +1,178 @@
+package cloud
+
+import (
+	"cmp"
+	"encoding/hex"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/time/rate"
+
+	"github.com/fedmoor/fedmoor/internal/sim/rbac"
+)
+
+// Every Cloud starts with this tenant and this subscription in it.
+const (
+	HomeTenant   = "7e4a4700-0000-4000-8000-000000000001"
+	Subscription = "5ab5c000-0000-4000-8000-000000000001"
+)
+
+// Options set a Cloud's behaviour. The zero value is the public cloud at its usual pace, with no limits or role checks.
+type Options struct {
+	// Name is AzurePublic (the default), AzureUSGovernment or AzureChina.
+	Name string
+
+	// CreateTime, UpdateTime and DeleteTime are how long cluster operations run: 305 s, 114 s and 180 s by default.
+	CreateTime, UpdateTime, DeleteTime time.Duration
+	// FICWriteTime is how long a FIC write keeps its identity busy: 3 ms by default.
+	FICWriteTime time.Duration
+	// Latency is added to every request, half on the way in and half on the way out.
+	Latency time.Duration
+
+	// PrincipalLag is how long after its creation a principal cannot be given a role.
+	PrincipalLag time.Duration
+	// VaultLag is how long deleting or recovering a secret goes on after the reply.
+	VaultLag time.Duration
+	// FICLag is how long Entra takes to learn of a FIC.
+	FICLag time.Duration
+
+	// PageSize, if set, replaces every service's own page size.
+	PageSize int
+	// Throttle applies the published rate limits.
+	Throttle bool
+	// EnforceRoles checks every action against the role assignments.
+	EnforceRoles bool
+}
+
+// A Cloud is a simulated Azure. It is safe for concurrent use.
+type Cloud struct {
+	// Environment names the cloud's hosts and audiences.
+	Environment Environment
+	// ClientID and PrincipalID name the function's managed identity. They differ between Clouds,
+	// because MSAL caches managed identity tokens for the whole process.
+	ClientID, PrincipalID string
+
+	opts Options
+	log  requestLog
+
+	mu            sync.Mutex
+	random        *rand.ChaCha8 // seeded alike in every Cloud, so that a seeded test repeats
+	timers        map[*time.Timer]bool
+	closed        bool
+	mounts        map[string]http.Handler
+	faults        []*Fault
+	listeners     []func(Event)
+	unsent        []Event
+	buckets       map[bucketKey]*rate.Limiter
+	tenants       map[string]*tenant
+	principals    map[string]principal
+	subscriptions table[*subscription]
+	groups        table[*group]
+	clusters      table[*cluster]
+	apiServers    map[string]*cluster // by host name
+	issuers       map[string]*cluster // by issuer URL
+	issuerHosts   map[string]bool
+	operations    map[string]*operation
+	identities    table[*identity]
+	clients       map[string]*identity // by client id
+	vaults        table[*vault]
+	vaultHosts    map[string]*vault
+	customRoles   map[string]rbac.Role
+	assignments   assignments
+}
+
+// New returns a Cloud that holds HomeTenant and Subscription. It panics if opts.Name is unknown.
+func New(opts Options) *Cloud {
+	opts.CreateTime = cmp.Or(opts.CreateTime, 305*time.Second)
+	opts.UpdateTime = cmp.Or(opts.UpdateTime, 114*time.Second)
+	opts.DeleteTime = cmp.Or(opts.DeleteTime, 180*time.Second)
+	opts.FICWriteTime = cmp.Or(opts.FICWriteTime, 3*time.Millisecond)
+	c := &Cloud{
+		Environment: environment(opts.Name),
+		ClientID:    uuid.NewString(),
+		PrincipalID: uuid.NewString(),
+		opts:        opts,
+		random:      rand.NewChaCha8([32]byte{}),
+		timers:      map[*time.Timer]bool{},
+		mounts:      map[string]http.Handler{},
+		buckets:     map[bucketKey]*rate.Limiter{},
+		tenants:     map[string]*tenant{HomeTenant: {}},
+		principals:  map[string]principal{},
+		apiServers:  map[string]*cluster{},
+		issuers:     map[string]*cluster{},
+		issuerHosts: map[string]bool{},
+		operations:  map[string]*operation{},
+		clients:     map[string]*identity{},
+		vaultHosts:  map[string]*vault{},
+		customRoles: map[string]rbac.Role{},
+		assignments: newAssignments(),
+	}
+	c.principals[c.PrincipalID] = principal{tenant: HomeTenant}
+	c.principals[OperatorPrincipalID] = principal{tenant: HomeTenant}
+	c.AddSubscription(HomeTenant, Subscription)
+	return c
+}
+
+// Close stops all timers. Operations still running never finish.
+func (c *Cloud) Close() {
+	defer c.lock()()
+	c.closed = true
+	for timer := range c.timers {
+		timer.Stop()
+	}
+	clear(c.timers)
+}
+
+// lock takes the lock and returns its release, which also delivers the events raised meanwhile.
+// Listeners thus run unlocked and may call back into the Cloud.
+func (c *Cloud) lock() (unlock func()) {
+	c.mu.Lock()
+	return c.unlock
+}
+
+func (c *Cloud) unlock() {
+	events, listeners := c.unsent, c.listeners
+	c.unsent = nil
+	c.mu.Unlock()
+	for _, event := range events {
+		for _, listen := range listeners {
+			listen(event)
+		}
+	}
+}
+
+// pause lets other requests run for d. The caller holds the lock before and after.
+func (c *Cloud) pause(d time.Duration) {
+	c.unlock()
+	time.Sleep(d)
+	c.mu.Lock()
+}
+
+// after runs f under the lock when d has passed, unless the Cloud is closed first.
+func (c *Cloud) after(d time.Duration, f func()) {
+	if c.closed {
+		return
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(d, func() {
+		defer c.lock()()
+		if !c.closed {
+			delete(c.timers, timer)
+			f()
+		}
+	})
+	c.timers[timer] = true
+}
+
+func (c *Cloud) newGUID() string { return uuid.Must(uuid.NewRandomFromReader(c.random)).String() }
+
+func (c *Cloud) newHex(digits int) string {
+	b := make([]byte, digits/2)
+	_, _ = c.random.Read(b) // never fails
+	return hex.EncodeToString(b)
+}
+
+func (c *Cloud) pageSize(usual int) int { return cmp.Or(c.opts.PageSize, usual) }

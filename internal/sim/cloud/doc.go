@@ -1,0 +1,51 @@
+// Package cloud is a simulated Azure: ARM, AKS, managed identities, role assignments, Key Vault and Entra.
+// It answers for Azure's real host names, forwards nothing, and takes the harsher reading where Azure's
+// behaviour is not documented. It shares no code with the product.
+//
+// # Reaching it
+//
+//	c := cloud.New(cloud.Options{Throttle: true, EnforceRoles: true}); defer c.Close()
+//	c.Transport(), c.Client()     // in-process; works under testing/synctest
+//	proxy.Start(c)                // on loopback; Env() sets up another process
+//	c.Mount(host, handler)        // more services, which check tokens with c.Authenticate and roles with c.Allows
+//	c.OnEvent(func(cloud.Event))  // completed ARM writes, deletes and actions
+//
+// In-process, set IDENTITY_ENDPOINT to [IdentityEndpoint] and IDENTITY_HEADER to [IdentityHeader], and ask for
+// the identity c.ClientID (principal c.PrincipalID, in [HomeTenant]). c.Token(c.Function(audience)) and
+// c.Token(Operator(audience)) give tokens directly; the operator passes every role check.
+//
+// # Setting the scene
+//
+// These calls are not logged. Ids are strings in any case, and bring their subscription and group with them.
+// [ClusterID], [IdentityID], [VaultID] and [GroupID] make ids in [Subscription].
+//
+//	AddTenant(tenant, appClientID, subscriptions...) principalID   BreakTenant(tenant, on)
+//	AddSubscription(tenant, id)   HideSubscription(id, on)         AddGroup(id)   RemoveGroup(id)
+//	AddCluster(id, ClusterSpec) Cluster   LoadCluster(json)        RemoveCluster(id)   // at once, no event
+//	AddIdentity(id) Identity   RemoveIdentity(id)                  PutFIC(identity, FIC)   RemoveFIC(identity, name)
+//	AddVault(id) url   RemoveVault(id)   SetFirewall(id, on)
+//	PutSecret(vault, name, SecretVersion)   EditSecret   DeleteSecret   PurgeSecret
+//	Assign(RoleAssignment{Scope, PrincipalID, Role: rbac.Reader}) name   Unassign(name)   DefineRole(rbac.Role)
+//
+// # What others do to a cluster
+//
+// Each begins an operation that raises its event when it ends, or returns ARM's refusal. Finish(id) ends it now.
+//
+//	CreateCluster(id, spec)   DeleteCluster   StopCluster   StartCluster   RotateCertificates
+//	UpdateCluster(id, edit)   SetField(id, path, value)   SetTags   Upgrade   DisableAddon   ScalePool   DeletePool
+//	FailNextUpdate(id)   LoseNextUpdate(id)   // decide how the next update ends, whoever sends it
+//
+// # Reading back
+//
+//	Cluster(id)   Clusters()   Kubeconfig(id, admin)   Identity(id)   FICs(identity)
+//	Secret(vault, name)   Secrets(vault)   RoleAssignments(scope)
+//	Requests()   Writes()   Counts(cloud.ARM, cloud.KeyVault)   ResetLog()   KeepLog(false)
+//
+// # Faults and limits
+//
+//	remove := c.Inject(cloud.Match{Method: "PUT", Path: "/secrets/", Times: 2}, cloud.Throttle(5*time.Second))
+//	Forbid()   Conflict()   Fail(status, code)   Hang()   LoseReply()   ShortList(keep)
+//	c.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) { … })
+//
+// The published rates are variables such as [FICWrites]; [Limit.Floor] gives the least time for n requests.
+package cloud

@@ -1,0 +1,109 @@
+package cloud
+
+import (
+	"net/http"
+)
+
+// An Identity is a user-assigned managed identity.
+type Identity struct{ ID, ClientID, PrincipalID, Tenant string }
+
+type identity struct {
+	Identity
+	cloud    *Cloud
+	id       resourceID
+	location string
+	tags     map[string]string
+	fics     table[*fic] // by lower-case name
+	writing  bool
+}
+
+// AddIdentity adds a user-assigned identity, or returns the one that is there. It panics on a malformed id.
+func (c *Cloud) AddIdentity(id string) Identity {
+	defer c.lock()()
+	i := c.ensureIdentity(must(parseAs(identityType, id)))
+	c.principals[i.PrincipalID] = principal{tenant: i.Tenant} // long since replicated
+	return i.Identity
+}
+
+// Identity reads an identity back.
+func (c *Cloud) Identity(id string) (Identity, bool) {
+	defer c.lock()()
+	if i := c.identities.get(keyOf(id)); i != nil {
+		return i.Identity, true
+	}
+	return Identity{}, false
+}
+
+// RemoveIdentity removes an identity and its FICs. Roles given to it stay.
+func (c *Cloud) RemoveIdentity(id string) {
+	defer c.lock()()
+	if i := c.identities.get(keyOf(id)); i != nil {
+		i.remove()
+	}
+}
+
+func (c *Cloud) ensureIdentity(id resourceID) *identity {
+	if i := c.identities.get(id.key); i != nil {
+		return i
+	}
+	c.ensureGroup(id)
+	tenant := c.tenantOf(id)
+	i := &identity{
+		Identity: Identity{ID: id.text, ClientID: c.newGUID(), PrincipalID: c.newPrincipal(tenant), Tenant: tenant},
+		cloud:    c, id: id, location: defaultLocation,
+	}
+	c.identities.put(id.key, i)
+	c.clients[i.ClientID] = i
+	return i
+}
+
+func (i *identity) remove() {
+	i.cloud.identities.remove(i.id.key)
+	i.cloud.assignments.removeWithin(i.id.key)
+	delete(i.cloud.clients, i.ClientID)
+	delete(i.cloud.principals, i.PrincipalID)
+}
+
+func (i *identity) resourceID() resourceID { return i.id }
+
+func (i *identity) render() []byte {
+	return encode(object{
+		"id": i.id.reported(identityType), "name": i.id.name, "type": identityType, "location": i.location, "tags": orEmpty(i.tags),
+		"properties": object{"tenantId": i.Tenant, "principalId": i.PrincipalID, "clientId": i.ClientID},
+	})
+}
+
+func (c *Cloud) listIdentities(in *armCall) *reply { return listResources(c, in, &c.identities) }
+
+func (c *Cloud) getIdentity(in *armCall) *reply {
+	i := c.identities.get(in.id.key)
+	if i == nil {
+		return notFound(identityType, in.id)
+	}
+	return &reply{status: http.StatusOK, body: i.render()}
+}
+
+func (c *Cloud) putIdentity(in *armCall) *reply {
+	body, refusal := in.object()
+	if refusal != nil {
+		return refusal
+	}
+	if body.text("location") == "" {
+		return locationRequired()
+	}
+	status := createdOrOK(c.identities.get(in.id.key) == nil)
+	i := c.ensureIdentity(in.id)
+	i.location, i.tags = body.text("location"), body.texts("tags")
+	c.raise(in.id, in.action)
+	return &reply{status: status, body: i.render()}
+}
+
+func (c *Cloud) deleteIdentity(in *armCall) *reply {
+	i := c.identities.get(in.id.key)
+	if i == nil {
+		return &reply{status: http.StatusNoContent}
+	}
+	i.remove()
+	c.raise(in.id, in.action)
+	return &reply{status: http.StatusOK}
+}

@@ -1,0 +1,241 @@
+package cloud
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// An operation is a long-running change to a cluster.
+type operation struct {
+	id             string
+	status         string
+	started, ended time.Time
+	// complete brings the operation to its end. It is nil afterwards.
+	complete func()
+}
+
+type outcome int
+
+const (
+	succeed outcome = iota
+	fail
+	loseChange
+)
+
+// begin starts an operation, which cancels the one that is running. After d, finish does the
+// work and gives the final status; success raises the event for the action on subject.
+func (k *cluster) begin(subject resourceID, action string, d time.Duration, finish func() (status string)) {
+	c := k.cloud
+	k.running.end(canceled)
+	op := &operation{id: c.newGUID(), status: "InProgress", started: time.Now()}
+	op.complete = func() {
+		k.running = nil
+		op.end(finish())
+		if op.status == succeeded {
+			c.raise(subject, clusterType+"/"+action)
+		}
+	}
+	k.running, c.operations[op.id] = op, op
+	c.after(d, func() {
+		if op.complete != nil {
+			op.complete()
+		}
+	})
+}
+
+func (op *operation) end(status string) {
+	if op != nil {
+		op.status, op.ended, op.complete = status, time.Now(), nil
+	}
+}
+
+// accepted answers the request that began the running operation. AKS sends no Retry-After.
+func (k *cluster) accepted(status int) *reply {
+	link := func(kind string) string {
+		return fmt.Sprintf("https://%s/subscriptions/%s/providers/Microsoft.ContainerService/locations/%s/%s/%s?api-version=2025-03-01",
+			k.cloud.Environment.ARMHost, k.id.subscription, k.field("location").Str, kind, k.running.id)
+	}
+	answer := (&reply{status: status}).with("Azure-AsyncOperation", link("operations"))
+	if status == http.StatusAccepted {
+		return answer.with("Location", link("operationresults"))
+	}
+	answer.body = k.body
+	return answer
+}
+
+func (c *Cloud) getOperation(in *armCall) *reply {
+	op := c.operations[keyOf(in.id.name)]
+	if op == nil {
+		return aksError(http.StatusNotFound, "NotFound", "Could not find the operation %s.", in.id.name)
+	}
+	body := object{"name": op.id, "status": op.status, "startTime": op.started.UTC()}
+	switch {
+	case isTerminal(op.status):
+		body["endTime"] = op.ended.UTC()
+	case time.Since(op.started) > c.opts.UpdateTime/2:
+		body["status"] = "ReconcilingAddons" // the statuses before the end are an open set
+	}
+	switch op.status {
+	case failed:
+		body["error"] = object{"code": "InternalOperationError", "message": "The operation failed with an injected fault."}
+	case canceled:
+		body["error"] = object{"code": canceled, "message": "The operation was preempted by another one."}
+	}
+	return jsonReply(http.StatusOK, body)
+}
+
+func (c *Cloud) getOperationResult(in *armCall) *reply {
+	switch op := c.operations[keyOf(in.id.name)]; {
+	case op == nil:
+		return c.getOperation(in)
+	case op.status == succeeded:
+		return &reply{status: http.StatusNoContent}
+	case isTerminal(op.status):
+		return aksError(http.StatusBadRequest, op.status, "The operation ended as %s.", op.status)
+	}
+	return (&reply{status: http.StatusAccepted}).with("Location", "https://"+in.Host+in.URL.RequestURI())
+}
+
+func setState(doc object, state string) {
+	doc.set(statePath, state)
+	for _, pool := range doc.objects(poolsPath) {
+		pool["provisioningState"] = state
+	}
+}
+
+// unsettle stores the JSON that a cluster shows during an operation: the old eTag, and no addon identities.
+func (k *cluster) unsettle(doc object, state string) {
+	setState(doc, state)
+	for _, profile := range doc.object(addonsPath) {
+		delete(asObject(profile), "identity")
+	}
+	k.save(doc)
+}
+
+// settle stores the JSON that a cluster shows after an operation, and returns the state.
+func (k *cluster) settle(doc object, state string) string {
+	setState(doc, state)
+	delete(doc, "etag")
+	doc["eTag"] = k.cloud.newGUID()
+	for name, value := range doc.object(addonsPath) {
+		profile, key := asObject(value), strings.ToLower(name)
+		if !profile.flag("enabled") {
+			delete(k.cloud.principals, k.addonIdentities[key].text("objectId"))
+			delete(k.addonIdentities, key)
+			continue
+		}
+		// Addons of a cluster that runs as a service principal have no identity.
+		if k.addonIdentities[key] == nil && strings.EqualFold(name, secretsProvider) && doc["identity"] != nil && state == succeeded {
+			k.rememberAddonIdentity(key, k.newNodeIdentity(doc, key+"-"+k.id.name))
+		}
+		if identity := k.addonIdentities[key]; identity != nil {
+			profile["identity"] = identity
+		}
+	}
+	if doc["identity"] != nil && doc.get("properties.identityProfile") == nil && k.field(statePath).Str == "Creating" {
+		doc.set("properties.identityProfile.kubeletidentity", k.newNodeIdentity(doc, k.id.name+"-agentpool"))
+	}
+	k.save(doc)
+	return state
+}
+
+func (k *cluster) rememberAddonIdentity(key string, identity object) {
+	if k.addonIdentities == nil {
+		k.addonIdentities = map[string]object{}
+	}
+	k.addonIdentities[key] = identity
+}
+
+func (k *cluster) newNodeIdentity(doc object, name string) object {
+	id := resourceID{subscription: k.id.subscription, group: doc.text("properties.nodeResourceGroup"), name: name}
+	return object{"resourceId": id.reported(identityType), "clientId": k.cloud.newGUID(), "objectId": k.cloud.newPrincipal(k.tenant())}
+}
+
+// run begins an action that passes through a state and ends with a change.
+func (k *cluster) run(action, state string, change func(object)) {
+	k.unsettle(k.document(), state)
+	k.begin(k.id, action+"/action", k.cloud.opts.UpdateTime, func() string {
+		doc := k.document()
+		change(doc)
+		return k.settle(doc, succeeded)
+	})
+}
+
+func (k *cluster) delete(subject resourceID) {
+	if k.running != nil && k.field(statePath).Str == "Deleting" {
+		return
+	}
+	k.unsettle(k.document(), "Deleting")
+	k.begin(subject, "delete", k.cloud.opts.DeleteTime, func() string {
+		k.remove()
+		return succeeded
+	})
+}
+
+func (k *cluster) stop() *reply {
+	refusal := k.checkWritable()
+	if refusal == nil {
+		k.run("stop", "Stopping", func(doc object) { setPower(doc, "Stopped") })
+	}
+	return refusal
+}
+
+func (k *cluster) start() *reply {
+	refusal := k.checkIdle()
+	if refusal == nil {
+		k.run("start", "Starting", func(doc object) { setPower(doc, "Running") })
+	}
+	return refusal
+}
+
+func (k *cluster) rotateCertificates() *reply {
+	refusal := k.checkWritable()
+	if refusal == nil {
+		k.run("rotateClusterCertificates", "RotatingClusterCertificates", func(object) { k.renewCredentials() })
+	}
+	return refusal
+}
+
+func setPower(doc object, code string) {
+	doc.set(powerPath, code)
+	for _, pool := range doc.objects(poolsPath) {
+		pool.set("powerState.code", code)
+	}
+}
+
+// changePool adds, scales or (with a negative count) deletes a pool. The cluster's own state and eTag stay as they are.
+func (k *cluster) changePool(name string, count int) *reply {
+	if refusal := k.checkWritable(); refusal != nil {
+		return refusal
+	}
+	action, state := "agentPools/write", "Scaling"
+	if count < 0 {
+		action, state = "agentPools/delete", "Deleting"
+	}
+	k.edit(func(doc object) {
+		pool := findPool(doc, name)
+		if pool == nil {
+			pool = object{"name": name, "mode": "User"}
+			completePool(pool, doc)
+			pools, _ := doc.get(poolsPath).([]any)
+			doc.set(poolsPath, append(pools, pool))
+		}
+		pool["provisioningState"], pool["count"] = state, max(count, 0)
+	})
+	k.begin(parseID(k.id.text+"/agentPools/"+name), action, k.cloud.opts.UpdateTime, func() string {
+		k.edit(func(doc object) {
+			var kept []any
+			for _, pool := range doc.objects(poolsPath) {
+				if count >= 0 || !strings.EqualFold(pool.text("name"), name) {
+					pool["provisioningState"] = succeeded
+					kept = append(kept, pool)
+				}
+			}
+			doc.set(poolsPath, kept)
+		})
+		return succeeded
+	})
+	return nil
+}

@@ -1,0 +1,154 @@
+package cloud
+
+import (
+	"net/http"
+)
+
+const defaultLocation = "westeurope"
+
+type subscription struct {
+	id, tenant string
+	hidden     bool
+}
+
+type group struct {
+	id       resourceID
+	location string
+	tags     map[string]string
+}
+
+// AddSubscription adds a subscription to a tenant. Resources added through the Go API
+// bring their subscription (in HomeTenant) and their resource group with them.
+func (c *Cloud) AddSubscription(tenantID, id string) {
+	defer c.lock()()
+	c.ensureTenant(tenantID)
+	c.subscriptions.put(keyOf(id), &subscription{id: keyOf(id), tenant: keyOf(tenantID)})
+}
+
+// HideSubscription makes ARM answer SubscriptionNotFound, or stop doing so. The resources in it live on.
+func (c *Cloud) HideSubscription(id string, hidden bool) {
+	defer c.lock()()
+	c.ensureSubscription(keyOf(id)).hidden = hidden
+}
+
+// AddGroup adds an empty resource group.
+func (c *Cloud) AddGroup(id string) {
+	defer c.lock()()
+	c.ensureGroup(parseID(id))
+}
+
+// RemoveGroup removes a resource group and everything in it at once. It raises no event.
+func (c *Cloud) RemoveGroup(id string) {
+	defer c.lock()()
+	c.removeGroup(keyOf(id))
+}
+
+func (c *Cloud) ensureSubscription(id string) *subscription {
+	if c.subscriptions.get(id) == nil {
+		c.subscriptions.put(id, &subscription{id: id, tenant: HomeTenant})
+	}
+	return c.subscriptions.get(id)
+}
+
+func (c *Cloud) ensureGroup(member resourceID) {
+	c.ensureSubscription(member.subscription)
+	if key := member.groupKey(); c.groups.get(key) == nil {
+		id := parseID("/subscriptions/" + member.subscription + "/resourceGroups/" + member.group)
+		c.groups.put(key, &group{id: id, location: defaultLocation})
+	}
+}
+
+func (c *Cloud) removeGroup(key string) {
+	for _, k := range c.clusters.under(key + "/") {
+		k.remove()
+	}
+	for _, i := range c.identities.under(key + "/") {
+		i.remove()
+	}
+	for _, v := range c.vaults.under(key + "/") {
+		v.remove()
+	}
+	c.assignments.removeWithin(key)
+	c.groups.remove(key)
+}
+
+func (c *Cloud) tenantOf(id resourceID) string {
+	if sub := c.subscriptions.get(id.subscription); sub != nil {
+		return sub.tenant
+	}
+	return HomeTenant
+}
+
+func (s *subscription) render() []byte {
+	return encode(object{
+		"id": "/subscriptions/" + s.id, "subscriptionId": s.id, "tenantId": s.tenant,
+		"displayName": "Simulated " + s.id, "state": "Enabled", "authorizationSource": "RoleBased", "managedByTenants": []string{},
+	})
+}
+
+func (c *Cloud) listSubscriptions(in *armCall) *reply {
+	return page(in.Request, c.pageSize(100), c.subscriptions.scan(pageStart(in.URL.Query()), ""), func(s *subscription) []byte {
+		if s.hidden || s.tenant != in.caller.Tenant || !c.hasRoleIn(in.caller, "/subscriptions/"+s.id) {
+			return nil
+		}
+		return s.render()
+	})
+}
+
+func (c *Cloud) getSubscription(in *armCall) *reply {
+	if !c.hasRoleIn(in.caller, in.id.key) {
+		return authorizationFailed(in.caller, in.action, in.id.text)
+	}
+	return &reply{status: http.StatusOK, body: c.subscriptions.get(in.id.subscription).render()}
+}
+
+func (g *group) resourceID() resourceID { return g.id }
+
+func (g *group) render() []byte {
+	return encode(object{
+		"id": g.id.text, "name": g.id.name, "type": "Microsoft.Resources/resourceGroups", "location": g.location,
+		"tags": orEmpty(g.tags), "properties": object{"provisioningState": succeeded},
+	})
+}
+
+func (c *Cloud) listGroups(in *armCall) *reply { return listResources(c, in, &c.groups) }
+
+func (c *Cloud) getGroup(in *armCall) *reply {
+	return &reply{status: http.StatusOK, body: c.groups.get(in.id.key).render()}
+}
+
+func (c *Cloud) putGroup(in *armCall) *reply {
+	body, refusal := in.object()
+	if refusal != nil {
+		return refusal
+	}
+	if body.text("location") == "" {
+		return locationRequired()
+	}
+	status := createdOrOK(c.groups.get(in.id.key) == nil)
+	c.ensureGroup(in.id)
+	g := c.groups.get(in.id.key)
+	g.location, g.tags = body.text("location"), body.texts("tags")
+	c.raise(in.id, in.action)
+	return &reply{status: status, body: g.render()}
+}
+
+func (c *Cloud) deleteGroup(in *armCall) *reply {
+	c.removeGroup(in.id.key)
+	c.raise(in.id, in.action)
+	return &reply{status: http.StatusOK}
+}
+
+func createdOrOK(created bool) int {
+	if created {
+		return http.StatusCreated
+	}
+	return http.StatusOK
+}
+
+func orEmpty(tags map[string]string) map[string]string {
+	if tags == nil {
+		return map[string]string{}
+	}
+	return tags
+}

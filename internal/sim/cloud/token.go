@@ -1,0 +1,99 @@
+package cloud
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+// The operator is a principal that may do anything. Tools such as az and OpenTofu sign in as it.
+const (
+	OperatorClientID    = "0be7a702-0000-4000-8000-000000000001"
+	OperatorPrincipalID = "0be7a702-0000-4000-8000-000000000002"
+)
+
+// A Caller is who an Entra token was issued to, and for what.
+type Caller struct {
+	Tenant      string `json:"tid"`
+	PrincipalID string `json:"oid"`
+	ClientID    string `json:"appid"`
+	Audience    string `json:"aud"`
+}
+
+var (
+	errNoToken       = errors.New("the request has no bearer token")
+	errWrongAudience = errors.New("the token is for another audience")
+
+	signingKey = sync.OnceValue(func() []byte { return []byte(rand.Text() + rand.Text()) })
+)
+
+// Authenticate checks a request's bearer token on behalf of a mounted service.
+func (c *Cloud) Authenticate(r *http.Request, audience string) (Caller, error) {
+	caller, err := verify(bearer(r))
+	if err != nil {
+		return Caller{}, err
+	}
+	return caller, caller.needs(audience)
+}
+
+// Token returns an access token for any caller, valid for a day.
+func (c *Cloud) Token(caller Caller) string { return c.issue(caller, managedIdentityLifetime) }
+
+// Function is the function's managed identity, calling the given audience.
+func (c *Cloud) Function(audience string) Caller {
+	return Caller{Tenant: HomeTenant, PrincipalID: c.PrincipalID, ClientID: c.ClientID, Audience: audience}
+}
+
+// Operator is the operator, calling the given audience.
+func Operator(audience string) Caller {
+	return Caller{Tenant: HomeTenant, PrincipalID: OperatorPrincipalID, ClientID: OperatorClientID, Audience: audience}
+}
+
+func (c *Cloud) issue(caller Caller, lifetime time.Duration) string {
+	now := time.Now()
+	return must(jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.MapClaims{
+		"iss": c.authority(caller.Tenant) + "/v2.0", "sub": caller.PrincipalID, "idtyp": "app",
+		"tid": caller.Tenant, "oid": caller.PrincipalID, "appid": caller.ClientID, "aud": caller.Audience,
+		"iat": now.Unix(), "exp": now.Add(lifetime).Unix(),
+	}).SignedString(signingKey()))
+}
+
+func (c *Cloud) authority(tenant string) string {
+	return "https://" + c.Environment.LoginHost + "/" + tenant
+}
+
+func bearer(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return token
+}
+
+func verify(token string) (Caller, error) {
+	if token == "" {
+		return Caller{}, errNoToken
+	}
+	claims := jwt.MapClaims{}
+	key := func(*jwt.Token) (any, error) { return signingKey(), nil }
+	if _, err := jwt.ParseWithClaims(token, claims, key, jwt.WithValidMethods([]string{"HS256"})); err != nil {
+		return Caller{}, err
+	}
+	o := object(claims)
+	return Caller{Tenant: o.text("tid"), PrincipalID: o.text("oid"), ClientID: o.text("appid"), Audience: o.text("aud")}, nil
+}
+
+// needs checks that the token is for one of the audiences. A trailing slash makes no difference.
+func (c Caller) needs(audiences ...string) error {
+	if slices.ContainsFunc(audiences, func(a string) bool { return keyOf(a) == keyOf(c.Audience) }) {
+		return nil
+	}
+	return fmt.Errorf("%w: got %q, want %q", errWrongAudience, c.Audience, audiences[0])
+}

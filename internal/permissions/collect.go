@@ -63,15 +63,22 @@ func (s scoped) addEnable() {
 func (s scoped) addLinks(cluster Cluster) {
 	for _, link := range cluster.Links {
 		scope, ok := scopeOf(link)
-		if r := linkedRoles[link.Kind]; ok && r != nil {
-			s.need(r, scope, "update a cluster that refers to it")
-		} else {
+		r := linkedRoles[link.Kind]
+		if !ok || r == nil {
 			s.note("Cluster %s refers to %q, for which no role is known. If an update is refused, the error names the action.", cluster.ID.Short(), link.ID)
+			continue
+		}
+		s.need(r, scope, "update a cluster that refers to it")
+		if link.Kind == Workspace {
+			s.need(solutionWriter, Scope{Subscription: scope.Subscription, Group: scope.Group}, "update a cluster that logs to workspace "+scope.Name)
 		}
 	}
 }
 
 func (s scoped) addTrust() {
+	if len(s.rule.Federation) > 0 {
+		s.note("doctor also reads ServiceAccounts and pods inside a cluster. No role is listed for that: run it with a login of your own.")
+	}
 	for _, entry := range s.rule.Federation {
 		for _, template := range entry.Identities {
 			if identities, ok := s.target(template); ok {
@@ -165,7 +172,7 @@ func (s scoped) needInside(r *role, clusters resource.Scope, to string) {
 var kubernetesRights = map[*role]string{
 	configMapWriter:      "get, list, create, patch and delete configmaps",
 	serviceAccountWriter: "get, list, create, patch and delete serviceaccounts, and get namespaces",
-	namespaceCreator:     "get, create and patch namespaces",
+	namespaceCreator:     "get and create namespaces",
 	tokenIssuer:          "get, list, create, patch and delete serviceaccounts and secrets, create serviceaccounts/token, and get namespaces",
 	roleBinder:           "get, list, create, patch and delete clusterrolebindings, and bind that ClusterRole",
 }

@@ -90,11 +90,15 @@ var linkedRoles = map[LinkKind]*role{
 	}},
 	Workspace: {name: "Workspace Linker", actions: []string{
 		"Microsoft.OperationalInsights/workspaces/read", "Microsoft.OperationalInsights/workspaces/sharedkeys/read",
-		"Microsoft.OperationsManagement/solutions/read", "Microsoft.OperationsManagement/solutions/write",
 	}},
 	DiskEncryptionSet: {name: "Disk Encryption Set Reader", actions: []string{readKeySet}},
 	PlacementGroup:    {name: "Placement Group Linker", actions: []string{"Microsoft.Compute/proximityPlacementGroups/write"}},
 }
+
+// solutionWriter goes on a linked workspace's resource group, where the monitoring addon's solution lives.
+var solutionWriter = &role{name: "Monitoring Solution Writer", actions: []string{
+	"Microsoft.OperationsManagement/solutions/read", "Microsoft.OperationsManagement/solutions/write",
+}}
 
 func readWriteDelete(resourceType string) []string {
 	return []string{resourceType + "/read", resourceType + "/write", resourceType + "/delete"}

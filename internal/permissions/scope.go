@@ -45,11 +45,11 @@ func scopeOf(link Link) (Scope, bool) {
 // path interleaves types and names, as an id does.
 func (s Scope) path() string {
 	types, names := strings.Split(s.Type, "/"), strings.Split(s.Name, "/")
-	path := types[0]
+	segments := []string{types[0]}
 	for i := range min(len(names), len(types)-1) {
-		path += "/" + types[i+1] + "/" + names[i]
+		segments = append(segments, types[i+1], names[i])
 	}
-	return path
+	return strings.Join(segments, "/")
 }
 
 // andParents returns s and the scopes whose role assignments it inherits, widest first.

@@ -3,13 +3,12 @@ package policy
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
@@ -27,8 +26,7 @@ const (
 
 var (
 	yaml12Directive = regexp.MustCompile(`(?m)^%YAML 1\.2\b`)
-	yamlError       = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
-	unknownAnchor   = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
+	jsonEscape      = regexp.MustCompile(`\\[\\/]|(?i)\\ud[89ab]..\\ud[c-f]..`)
 )
 
 // file is a policy file being read, and what is wrong with it so far.
@@ -36,6 +34,7 @@ type file struct {
 	name     string
 	problems Problems
 	seen     map[Problem]bool
+	versions map[string]Versions
 }
 
 // report notes a problem, once however many aliases lead to it.
@@ -43,9 +42,6 @@ func (f *file) report(line, column int, path, message string) {
 	key := Problem{Line: line, Column: column, Message: message}
 	if f.seen[key] || f.full() {
 		return
-	}
-	if f.seen == nil {
-		f.seen = map[Problem]bool{}
 	}
 	f.seen[key] = true
 	f.problems = append(f.problems, Problem{f.name, line, column, path, message})
@@ -105,8 +101,23 @@ func decodeText(data []byte) ([]byte, error) {
 	if separators(text) > maxSeparators {
 		return nil, fmt.Errorf("the policy has more than %d keys and list items; wildcards in scopes and templates in ids keep it short", maxSeparators)
 	}
+	if json.Valid(text) {
+		return jsonEscape.ReplaceAllFunc(text, unescapeForYAML), nil
+	}
 	// The parser reads 1.2, but refuses a file that says so.
 	return yaml12Directive.ReplaceAll(text, []byte("%YAML 1.1")), nil
+}
+
+// unescapeForYAML writes out the two escapes of JSON that the YAML parser lacks: \/ and a surrogate pair.
+func unescapeForYAML(escape []byte) []byte {
+	var character string
+	switch {
+	case escape[1] == '/':
+		return escape[1:]
+	case escape[1] == 'u' && json.Unmarshal([]byte(`"`+string(escape)+`"`), &character) == nil:
+		return []byte(character)
+	}
+	return escape
 }
 
 // separators counts the characters that can start a key, an item or a comment.
@@ -123,28 +134,6 @@ func separators(text []byte) (n int) {
 		}
 	}
 	return n
-}
-
-// reportSyntax rewords the YAML parser's error, which has no fields and suggests no cure.
-func (f *file) reportSyntax(text []byte, err error) {
-	line, cause := 1, err.Error()
-	if m := yamlError.FindStringSubmatch(cause); m != nil {
-		line, _ = strconv.Atoi(cmp.Or(m[1], "1"))
-		cause = m[2]
-	}
-	cure := "check the indentation from here on, and put quotes around a value that starts with one of {>*@ or holds a { inside [ ]"
-	if m := unknownAnchor.FindStringSubmatch(cause); m != nil {
-		before, _, _ := bytes.Cut(text, []byte("*"+m[1]))
-		line = 1 + bytes.Count(before, []byte("\n"))
-		cure = "define it with & above this line, or put quotes around a value that starts with *"
-	}
-	switch {
-	case strings.Contains(cause, "max depth"):
-		cause, cure = "nested too deeply", fmt.Sprintf("the limit is %d levels", maxDepth)
-	case bytes.Contains(text, []byte("\n\t")) && (strings.Contains(cause, "tab") || strings.Contains(cause, "any token")):
-		cure = "indent with spaces, not tabs"
-	}
-	f.report(line, 1, "", fmt.Sprintf("not valid YAML or JSON: %s; %s", clip(cause), cure))
 }
 
 // bounded returns root if it stays small with every alias expanded, so that

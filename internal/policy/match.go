@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/fedmoor/fedmoor/internal/resource"
 )
 
@@ -129,8 +131,8 @@ func (m *Match) misses(f Facts) (reasons []string) {
 
 func (t Tag) lookUp(f Facts) (string, bool) {
 	for name, value := range f.Tags {
-		if strings.EqualFold(name, t.Name) {
-			return value, true
+		if strings.EqualFold(norm.NFC.String(name), t.Name) {
+			return norm.NFC.String(value), true
 		}
 	}
 	return "", false

@@ -36,7 +36,7 @@ func Load(path string) (*Policy, error) {
 
 // Parse reads a policy in YAML or JSON. The error is [Problems], which call the file name.
 func Parse(name string, data []byte) (*Policy, error) {
-	f := &file{name: name}
+	f := &file{name: name, seen: map[Problem]bool{}, versions: map[string]Versions{}}
 	var p *Policy
 	if root := f.document(data); root != nil {
 		p = readPolicy(value{file: f, at: root}.holding(root))

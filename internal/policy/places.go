@@ -12,6 +12,7 @@ func (p *Policy) Places(id resource.ID) []Place {
 	var places placeSet
 	f := fillingOf(id)
 	for rule := range p.rulesHolding(id) {
+		places.grow(len(rule.targets))
 		for _, target := range rule.targets {
 			to, err := target.resource.id(f)
 			if err != nil || to == id || !p.allows(id, to) {
@@ -34,6 +35,7 @@ func (p *Policy) Places(id resource.ID) []Place {
 func (p *Policy) SharedPlaces() []Place {
 	var places placeSet
 	for _, rule := range p.Rules {
+		places.grow(len(rule.targets))
 		for _, target := range rule.targets {
 			if id := target.resource.fixed; !id.IsZero() {
 				places.add(Place{Kind: target.kind, Resource: id, Report: rule.Report})
@@ -98,15 +100,20 @@ type placeSet struct {
 	index map[Place]int
 }
 
+// grow makes room for n more places. It comes before add.
+func (s *placeSet) grow(n int) {
+	s.list = slices.Grow(s.list, n)
+	if s.index == nil {
+		s.index = make(map[Place]int, n)
+	}
+}
+
 func (s *placeSet) add(place Place) {
 	key := place
 	key.Report = false
 	if i, seen := s.index[key]; seen {
 		s.list[i].Report = s.list[i].Report && place.Report
 		return
-	}
-	if s.index == nil {
-		s.index = map[Place]int{}
 	}
 	s.index[key] = len(s.list)
 	s.list = append(s.list, place)

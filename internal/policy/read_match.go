@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/fedmoor/fedmoor/internal/resource"
 )
 
@@ -17,7 +19,7 @@ func readMatch(v value) Match {
 		Scopes:    scopeSet(readAll(o.need("scopes", scopesCure).someItems(scopesCure), parseClusterScope)),
 		Tags:      readTags(o.get("tags")),
 		Locations: stringSet(readAll(o.get("locations").someItems("list a location, or remove the key to match them all"), parseLocation)),
-		Version:   readSaid(o.get("kubernetesVersion"), parseVersions),
+		Version:   readSaid(o.get("kubernetesVersion"), v.file.parseVersions),
 		Exclude:   readExclusion(o.get("exclude")),
 	}
 }
@@ -34,7 +36,7 @@ func readExclusion(v value) Exclusion {
 func readRequire(v value) Require {
 	o := v.object("kubernetesVersion", "serviceCidr", "podCidr")
 	return Require{
-		Version:     readSaid(o.get("kubernetesVersion"), parseVersions),
+		Version:     readSaid(o.get("kubernetesVersion"), v.file.parseVersions),
 		ServiceCIDR: readSaid(o.get("serviceCidr"), parseCIDR),
 		PodCIDR:     readSaid(o.get("podCidr"), parseCIDR),
 	}
@@ -42,8 +44,8 @@ func readRequire(v value) Require {
 
 // readTags folds the names and keeps the values as typed, as Azure does.
 func readTags(v value) (tags []Tag) {
-	for _, entry := range v.entries(strings.ToLower) {
-		tag := Tag{Name: strings.ToLower(entry.key)}
+	for _, entry := range v.entries(foldTagName) {
+		tag := Tag{Name: foldTagName(entry.key)}
 		if tag.Name == "" || len(tag.Name) > maxValueLength || strings.ContainsRune(tag.Name, '\uFFFD') {
 			entry.problem("is not a tag's name; use 1 to 512 characters, and save the file as UTF-8")
 		}
@@ -74,6 +76,8 @@ func parseLocation(text string) (string, error) {
 	}
 	return location, nil
 }
+
+func foldTagName(text string) string { return strings.ToLower(norm.NFC.String(text)) }
 
 func foldLocation(text string) string { return strings.ToLower(strings.Join(strings.Fields(text), "")) }
 

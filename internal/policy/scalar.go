@@ -102,7 +102,7 @@ func matching(pattern, cure string) parser[string] {
 }
 
 func parseLimit(text string) (int, error) {
-	n, err := strconv.ParseInt(text, 10, 32)
+	n, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 32)
 	if err != nil || n < 1 {
 		return 0, fmt.Errorf("%q is not a whole number of at least 1; to stop all writes, use mode: report", text)
 	}

@@ -8,9 +8,13 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/unicode/norm"
 )
 
-const maxValueLength = 1024
+const (
+	maxValueLength = 1024
+	maxKeyLength   = 32 // of a key that can still be a typing mistake
+)
 
 // value is one place in the file. Reading it never stops at a mistake: the
 // mistake is reported and a zero value returned, so that one pass finds them all.
@@ -72,7 +76,7 @@ func (v value) raw() (string, bool) {
 	case strings.ContainsRune(v.node.Value, '\uFFFD'):
 		v.problem("%q has a character that is not UTF-8; save the file as UTF-8", v.node.Value)
 	default:
-		return v.node.Value, true
+		return norm.NFC.String(v.node.Value), true // editors differ in how they save an accent
 	}
 	return "", false
 }
@@ -117,51 +121,57 @@ func (v value) someItems(cure string) []value {
 // entries returns a mapping's values: its own first, then those merged in with
 // <<. Keys are the same if fold makes them so.
 func (v value) entries(fold func(string) string) []value {
+	m := mapping{fold: fold}
+	m.add(v)
+	return m.entries
+}
+
+// mapping gathers entries. Of two with one key, the first stays.
+type mapping struct {
+	fold    func(string) string
+	entries []value
+	taken   map[string]bool
+}
+
+func (m *mapping) add(v value) {
 	if v.empty() {
-		return nil
+		return
 	}
 	if !v.is(yaml.MappingNode) {
 		v.problem("want keys and values, not %s", v.shape())
-		return nil
+		return
 	}
-	var entries, merged []value
+	if m.taken == nil {
+		m.taken = map[string]bool{}
+	}
+	var merged []*yaml.Node
 	lines := map[string]int{}
+	m.entries = slices.Grow(m.entries, len(v.node.Content)/2)
 	for pair := range slices.Chunk(v.node.Content, 2) {
-		key := dealias(pair[0])
+		key, content := dealias(pair[0]), dealias(pair[1])
 		entry := v.child(key.Value)
-		entry.at = pair[0]
-		if first, repeated := lines[fold(key.Value)]; repeated {
+		entry.at, entry.node = pair[0], pair[1]
+		name := m.fold(key.Value)
+		if first, repeated := lines[name]; repeated {
 			entry.problem("repeated key; it is on line %d already", first)
 			continue
 		}
-		lines[fold(key.Value)] = pair[0].Line
+		lines[name] = pair[0].Line
 		switch {
 		case key.Kind != yaml.ScalarNode:
 			entry.problem("a key must be a single word")
+		case key.Tag == "!!merge" && content.Kind == yaml.SequenceNode:
+			merged = content.Content
 		case key.Tag == "!!merge":
-			merged = v.merged(dealias(pair[1]), fold)
-		default:
-			entry.node = pair[1]
-			entries = append(entries, entry)
+			merged = pair[1:]
+		case !m.taken[name]:
+			m.taken[name] = true
+			m.entries = append(m.entries, entry)
 		}
 	}
-	for _, entry := range merged {
-		if _, overridden := lines[fold(entry.key)]; !overridden {
-			lines[fold(entry.key)] = entry.at.Line
-			entries = append(entries, entry)
-		}
+	for _, source := range merged {
+		m.add(v.holding(source))
 	}
-	return entries
-}
-
-func (v value) merged(source *yaml.Node, fold func(string) string) (entries []value) {
-	if source.Kind != yaml.SequenceNode {
-		return v.holding(source).entries(fold)
-	}
-	for _, n := range source.Content {
-		entries = append(entries, v.holding(n).entries(fold)...)
-	}
-	return entries
 }
 
 // content moves from an entry's key to its value.
@@ -214,14 +224,17 @@ func (o object) get(key string) value {
 func (o object) need(key, cure string) value {
 	v := o.get(key)
 	if !v.given() && !slices.Contains(o.misspelt, key) && (o.is(yaml.MappingNode) || o.given() && o.empty()) {
-		v.problem("%s is missing; %s", key, cure)
+		v.problem("is missing; %s", cure)
 	}
 	return v
 }
 
 // nearest finds the known word that a typist most likely meant.
 func nearest(word string, known []string) (best string, ok bool) {
-	word = strings.ToLower(clip(word))
+	if len(word) > maxKeyLength {
+		return "", false
+	}
+	word = strings.ToLower(word)
 	least := max(2, len(word)/3) + 1
 	for _, candidate := range known {
 		lower := strings.ToLower(candidate)

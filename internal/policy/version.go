@@ -8,8 +8,14 @@ import (
 	"github.com/Masterminds/semver/v3"
 )
 
-// versionNoise is what can be left out of a range with no change of meaning.
-var versionNoise = regexp.MustCompile(`\bv|(\.[x*])+|(^| )=v?`)
+// A range is costly to parse, and aliases can repeat one thousands of times.
+const maxRangeTerms = 8
+
+var (
+	versionTerm = regexp.MustCompile(`[0-9x*][0-9x*.]*`)
+	// versionNoise is what can be left out of a range with no change of meaning.
+	versionNoise = regexp.MustCompile(`\bv|(\.[x*])+|(^| )=v?`)
+)
 
 // Versions is a Kubernetes version or a range of them. 1.30 holds every 1.30.x.
 type Versions struct {
@@ -17,12 +23,20 @@ type Versions struct {
 	constraints *semver.Constraints
 }
 
-func parseVersions(text string) (Versions, error) {
-	constraints, err := semver.NewConstraint(strings.ToLower(text))
+func (f *file) parseVersions(text string) (Versions, error) {
+	if parsed, ok := f.versions[text]; ok {
+		return parsed, nil
+	}
+	lower := strings.ToLower(text)
+	if len(text) > 16*maxRangeTerms || len(versionTerm.FindAllStringIndex(lower, -1)) > maxRangeTerms {
+		return Versions{}, fmt.Errorf(`is too long; name at most %d versions, with a range such as ">=1.30 <1.33"`, maxRangeTerms)
+	}
+	constraints, err := semver.NewConstraint(lower)
 	if err != nil {
 		return Versions{}, fmt.Errorf(`%q is not a Kubernetes version or range; write it as in "1.30", "1.30.4" or ">=1.30 <1.33"`, text)
 	}
-	return Versions{versionNoise.ReplaceAllString(constraints.String(), "$2"), constraints}, nil
+	f.versions[text] = Versions{versionNoise.ReplaceAllString(constraints.String(), "$2"), constraints}
+	return f.versions[text], nil
 }
 
 // holds is false of a version that cannot be read, as a new cluster's may be.

@@ -42,10 +42,19 @@ func (n Namespaced) String() string { return n.Namespace + "/" + n.Name }
 func (n Namespaced) Subject() string { return subjectPrefix + n.Namespace + ":" + n.Name }
 
 // MarshalText implements [encoding.TextMarshaler].
-func (n Namespaced) MarshalText() ([]byte, error) { return []byte(n.String()), nil }
+func (n Namespaced) MarshalText() ([]byte, error) {
+	if n == (Namespaced{}) {
+		return nil, nil
+	}
+	return []byte(n.String()), nil
+}
 
-// UnmarshalText implements [encoding.TextUnmarshaler].
+// UnmarshalText implements [encoding.TextUnmarshaler]. Empty text is the zero name.
 func (n *Namespaced) UnmarshalText(text []byte) (err error) {
+	if len(text) == 0 {
+		*n = Namespaced{}
+		return nil
+	}
 	*n, err = ParseNamespaced(string(text))
 	return err
 }

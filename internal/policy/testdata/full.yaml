@@ -1,4 +1,4 @@
-# Every key of the policy, each with a value that is not its default.
+# A policy that uses every key.
 version: 1
 installation: platform
 mode: enforce

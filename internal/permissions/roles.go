@@ -15,7 +15,7 @@ type role struct {
 	actions     []string
 	dataActions []string
 	condition   string
-	alsoGrants  []string // actions that other roles are assigned for, and this one has too
+	readsAll    bool // it has */read too, for which other roles would be assigned
 }
 
 const (
@@ -23,7 +23,6 @@ const (
 	identities    = "Microsoft.ManagedIdentity/userAssignedIdentities/"
 	assignments   = "Microsoft.Authorization/roleAssignments"
 	readCluster   = clusters + "read"
-	readKeySet    = "Microsoft.Compute/diskEncryptionSets/read"
 	secretsUserID = "4633458b-17de-408a-b874-0445c86b69e6"
 
 	// A write names its role in the request; a delete has it on the assignment.
@@ -55,9 +54,9 @@ var (
 	}
 	accessAdministrator = &role{
 		name: "Role Based Access Control Administrator", id: "f58310d9-a9f6-439a-9e8d-f62e7b41a168",
-		actions:    readWriteDelete(assignments),
-		condition:  onlySecretsUser,
-		alsoGrants: []string{readCluster, readKeySet}, // through */read
+		actions:   readWriteDelete(assignments),
+		condition: onlySecretsUser,
+		readsAll:  true,
 	}
 )
 
@@ -91,7 +90,7 @@ var linkedRoles = map[LinkKind]*role{
 	Workspace: {name: "Workspace Linker", actions: []string{
 		"Microsoft.OperationalInsights/workspaces/read", "Microsoft.OperationalInsights/workspaces/sharedkeys/read",
 	}},
-	DiskEncryptionSet: {name: "Disk Encryption Set Reader", actions: []string{readKeySet}},
+	DiskEncryptionSet: {name: "Disk Encryption Set Reader", actions: []string{"Microsoft.Compute/diskEncryptionSets/read"}},
 	PlacementGroup:    {name: "Placement Group Linker", actions: []string{"Microsoft.Compute/proximityPlacementGroups/write"}},
 }
 
@@ -106,10 +105,11 @@ func readWriteDelete(resourceType string) []string {
 
 // includes reports whether r allows all that other is assigned for.
 func (r *role) includes(other *role) bool {
-	granted := slices.Concat(r.actions, r.dataActions, r.alsoGrants)
-	return !slices.ContainsFunc(slices.Concat(other.actions, other.dataActions), func(action string) bool {
-		return !slices.Contains(granted, action)
-	})
+	lacksAction := func(action string) bool {
+		return !slices.Contains(r.actions, action) && (!r.readsAll || !strings.HasSuffix(action, "/read"))
+	}
+	lacksDataAction := func(action string) bool { return !slices.Contains(r.dataActions, action) }
+	return !slices.ContainsFunc(other.actions, lacksAction) && !slices.ContainsFunc(other.dataActions, lacksDataAction)
 }
 
 // armGUIDSpace is the namespace of ARM's guid(), which joins its arguments with dashes.

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/fedmoor/fedmoor/internal/sim/apiserver"
 )
 
 // Paths in a cluster's JSON.
@@ -47,6 +49,10 @@ type cluster struct {
 	// addonIdentities outlives updates, during which the body does not show them. Keys are in lower case.
 	addonIdentities map[string]object
 	credential      credential
+
+	kube        *apiserver.Server
+	backing     *Backing
+	issuerFault IssuerFault
 }
 
 func (c *Cloud) newCluster(id resourceID) *cluster {
@@ -75,6 +81,9 @@ func (k *cluster) save(doc object) {
 	if issuer, err := url.Parse(doc.text(issuerPath)); err == nil && issuer.Host != "" {
 		k.cloud.issuers[issuer.String()] = k
 		k.cloud.issuerHosts[issuer.Host] = true
+	}
+	if k.kube != nil {
+		k.kube.Configure(k.kubeConfig())
 	}
 }
 

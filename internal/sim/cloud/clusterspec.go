@@ -23,7 +23,7 @@ type ClusterSpec struct {
 	Entra, AzureRBAC, DisableLocalAccounts bool
 	ServicePrincipal                       bool
 
-	// A Private cluster's name does not resolve. One with AuthorizedIPRanges never answers.
+	// A Private cluster's private name does not resolve. Its public name never answers, nor does a cluster with AuthorizedIPRanges.
 	Private            bool
 	AuthorizedIPRanges []string
 

@@ -41,6 +41,17 @@
 //	Secret(vault, name)   Secrets(vault)   RoleAssignments(scope)
 //	Requests()   Writes()   Counts(cloud.ARM, cloud.KeyVault)   ResetLog()   KeepLog(false)
 //
+// # Inside a cluster
+//
+// Each cluster has an API server at its FQDN, which takes its kubeconfigs' tokens, Entra tokens for
+// [AKSServerApp] and ServiceAccount tokens. Entra trades ServiceAccount tokens that match a FIC.
+//
+//	kube := c.Kube(id)
+//	kube.Apply(manager, yaml)   Get(apiserver.Secrets, ns, name)   List   Data(ns, configMap)   Delete
+//	kube.Token(ns, serviceAccount, audience)   CapTokens(time.Hour)
+//	c.BreakIssuer(id, cloud.IssuerWrongKeys)
+//	real, err := realkube.Start(ctx, realkube.Options{Issuer: cluster.Issuer}); c.BackCluster(id, real.Backing)
+//
 // # Faults and limits
 //
 //	remove := c.Inject(cloud.Match{Method: "PUT", Path: "/secrets/", Times: 2}, cloud.Throttle(5*time.Second))

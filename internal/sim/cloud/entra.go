@@ -106,6 +106,8 @@ func (c *Cloud) grantToken(tenantID string, body []byte) *reply {
 	var refusal *reply
 	if t := c.tenants[tenantID]; t.apps[caller.ClientID] != "" && !t.broken {
 		caller.PrincipalID, refusal = t.apps[caller.ClientID], c.checkAppAssertion(assertion)
+	} else if i := c.clients[caller.ClientID]; i != nil && i.Tenant == tenantID {
+		caller.PrincipalID, refusal = i.PrincipalID, i.checkWorkloadAssertion(assertion)
 	} else {
 		refusal = entraError(http.StatusBadRequest, "unauthorized_client", 700016,
 			"Application with identifier '%s' was not found in the directory '%s'. This can happen if the application has not been "+

@@ -75,12 +75,15 @@ func (k *cluster) server(preferPublic bool) string {
 func (k *cluster) kubeconfig(account string, preferPublic bool) []byte {
 	encoded := base64.StdEncoding.EncodeToString
 	client := pki.ClusterClient(k.credential.generation, k.credential.issued)
-	user := account + "_" + k.id.group + "_" + k.id.name
-	config := fmt.Appendf(nil, kubeconfigFormat, encoded(client.CA), k.server(preferPublic), k.id.name, user)
+	server := Backing{URL: k.server(preferPublic), CA: client.CA, Token: k.credential.token(account)}
+	if k.backing != nil {
+		server = *k.backing
+	}
+	config := fmt.Appendf(nil, kubeconfigFormat, encoded(server.CA), server.URL, k.id.name, account+"_"+k.id.group+"_"+k.id.name)
 	if account == clusterUser && k.usesEntra() {
 		return fmt.Appendf(config, execFormat, k.cloud.Environment.Kubelogin, AKSServerApp, aksClientApp, k.tenant())
 	}
-	return fmt.Appendf(config, localFormat, encoded(client.Cert), encoded(client.Key), k.credential.token(account))
+	return fmt.Appendf(config, localFormat, encoded(client.Cert), encoded(client.Key), server.Token)
 }
 
 const kubeconfigFormat = `apiVersion: v1

@@ -106,6 +106,10 @@ func (c *Cloud) route(hostPort string) (Service, http.Handler) {
 		return ManagedIdentity, c.locked(c.serveManagedIdentity)
 	case c.vaultHosts[host] != nil:
 		return KeyVault, c.locked(c.vaultHosts[host].serve)
+	case c.issuerHosts[host]:
+		return Issuer, c.locked(c.serveIssuer)
+	case c.apiServers[host] != nil:
+		return Kubernetes, c.apiServers[host].kubeHandler()
 	}
 	return "", nil
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"syscall"
 )
 
@@ -37,6 +38,11 @@ func (t transport) RoundTrip(out *http.Request) (*http.Response, error) {
 		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: &net.DNSError{Err: "no such host", Name: out.URL.Hostname(), IsNotFound: true}}
 	}
 	recorder := httptest.NewRecorder()
+	if strings.Contains(in.RequestURI, " ") {
+		// On a real connection an unescaped space breaks the request line. Some SDK clients leave $filter unescaped.
+		http.Error(recorder, "400 Bad Request: the URL holds an unescaped space", http.StatusBadRequest)
+		return responseTo(out, recorder), nil
+	}
 	aborted := serveUntilAbort(t.cloud, recorder, in)
 	if err := out.Context().Err(); err != nil {
 		return nil, err
@@ -44,9 +50,13 @@ func (t transport) RoundTrip(out *http.Request) (*http.Response, error) {
 	if aborted {
 		return nil, &net.OpError{Op: "read", Net: "tcp", Err: syscall.ECONNRESET}
 	}
+	return responseTo(out, recorder), nil
+}
+
+func responseTo(request *http.Request, recorder *httptest.ResponseRecorder) *http.Response {
 	response := recorder.Result()
-	response.Request = out
-	return response, nil
+	response.Request = request
+	return response
 }
 
 // serveUntilAbort treats http.ErrAbortHandler as net/http does: as a dropped connection.

@@ -81,12 +81,17 @@ func (p *Proxy) Env() []string {
 	return env
 }
 
-// Transport returns a new transport that goes through the proxy and trusts its CA.
+// Transport returns a new transport that does what Env asks for: it trusts the CA, and uses the proxy for all but loopback.
 func (p *Proxy) Transport() *http.Transport {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(pki.Public().PEM())
 	return &http.Transport{
-		Proxy:             http.ProxyURL(&url.URL{Scheme: "http", Host: p.tunnels.Addr().String()}),
+		Proxy: func(r *http.Request) (*url.URL, error) {
+			if net.ParseIP(r.URL.Hostname()).IsLoopback() {
+				return nil, nil
+			}
+			return url.Parse(p.URL)
+		},
 		TLSClientConfig:   &tls.Config{RootCAs: roots},
 		ForceAttemptHTTP2: true,
 	}

@@ -1,0 +1,161 @@
+package apiserver
+
+import (
+	"encoding/base64"
+	"maps"
+	"reflect"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// The resources that a Server holds.
+const (
+	Namespaces          = "namespaces"
+	ConfigMaps          = "configmaps"
+	ServiceAccounts     = "serviceaccounts"
+	Secrets             = "secrets"
+	Pods                = "pods"
+	ClusterRoleBindings = "clusterrolebindings"
+)
+
+const rbacGroup = "rbac.authorization.k8s.io"
+
+type kind struct {
+	schema.GroupVersionKind
+	resource   string
+	namespaced bool
+	// validName is a DNS subdomain if nil.
+	validName apivalidation.ValidateNameFunc
+	// selectable and immutable are field paths; the name and namespace are always selectable.
+	selectable, immutable []string
+	// complete sets defaults and returns the faults that only this kind can have.
+	complete func(*unstructured.Unstructured) field.ErrorList
+}
+
+var (
+	namespaces      = &kind{GroupVersionKind: core("Namespace"), resource: Namespaces, validName: apivalidation.ValidateNamespaceName, complete: completeNamespace}
+	configMaps      = &kind{GroupVersionKind: core("ConfigMap"), resource: ConfigMaps, namespaced: true, complete: checkData}
+	serviceAccounts = &kind{GroupVersionKind: core("ServiceAccount"), resource: ServiceAccounts, namespaced: true}
+	secrets         = &kind{
+		GroupVersionKind: core("Secret"), resource: Secrets, namespaced: true,
+		selectable: []string{"type"}, immutable: []string{"type"}, complete: completeSecret,
+	}
+	pods = &kind{
+		GroupVersionKind: core("Pod"), resource: Pods, namespaced: true,
+		selectable: []string{"spec.serviceAccountName", "spec.nodeName", "status.phase"}, complete: completePod,
+	}
+	bindings = &kind{
+		GroupVersionKind: schema.GroupVersionKind{Group: rbacGroup, Version: "v1", Kind: "ClusterRoleBinding"}, resource: ClusterRoleBindings,
+		validName: func(name string, _ bool) []string { return content.IsPathSegmentName(name) },
+		immutable: []string{"roleRef"}, complete: completeBinding,
+	}
+
+	kinds = []*kind{namespaces, configMaps, serviceAccounts, secrets, pods, bindings}
+)
+
+func core(name string) schema.GroupVersionKind {
+	return schema.GroupVersionKind{Version: "v1", Kind: name}
+}
+
+func (k *kind) root() string {
+	if k.Group == "" {
+		return "/api/v1"
+	}
+	return "/apis/" + k.Group + "/v1"
+}
+
+func (a address) blank() *unstructured.Unstructured {
+	u := &unstructured.Unstructured{}
+	u.SetGroupVersionKind(a.kind.GroupVersionKind)
+	u.SetNamespace(a.namespace)
+	u.SetName(a.name)
+	return u
+}
+
+// validate completes an object and checks it, against its previous state if there is one.
+func (k *kind) validate(u, old *unstructured.Unstructured) error {
+	validName := k.validName
+	if validName == nil {
+		validName = apivalidation.NameIsDNSSubdomain
+	}
+	faults := apivalidation.ValidateObjectMetaAccessor(u, k.namespaced, validName, field.NewPath("metadata"))
+	if k.complete != nil {
+		faults = append(faults, k.complete(u)...)
+	}
+	for _, name := range k.immutable {
+		if old != nil && !reflect.DeepEqual(u.Object[name], old.Object[name]) {
+			faults = append(faults, field.Invalid(field.NewPath(name), u.Object[name], "cannot change "+name))
+		}
+	}
+	if len(faults) > 0 {
+		return apierrors.NewInvalid(k.GroupKind(), u.GetName(), faults)
+	}
+	return nil
+}
+
+func completeNamespace(u *unstructured.Unstructured) field.ErrorList {
+	labels := map[string]string{"kubernetes.io/metadata.name": u.GetName()}
+	maps.Copy(labels, u.GetLabels())
+	u.SetLabels(labels)
+	u.Object["spec"], u.Object["status"] = object{"finalizers": []any{"kubernetes"}}, object{"phase": "Active"}
+	return nil
+}
+
+func checkData(u *unstructured.Unstructured) field.ErrorList {
+	path := field.NewPath("data")
+	data, _, err := unstructured.NestedNullCoercingStringMap(u.Object, "data")
+	if err != nil {
+		return field.ErrorList{field.TypeInvalid(path, nil, "values must be strings")}
+	}
+	var faults field.ErrorList
+	for _, key := range slices.Sorted(maps.Keys(data)) {
+		for _, fault := range validation.IsConfigMapKey(key) {
+			faults = append(faults, field.Invalid(path.Key(key), key, fault))
+		}
+	}
+	return faults
+}
+
+func completeSecret(u *unstructured.Unstructured) field.ErrorList {
+	fill(u, "Opaque", "type")
+	plain, _, _ := unstructured.NestedStringMap(u.Object, "stringData")
+	for key, value := range plain {
+		if err := unstructured.SetNestedField(u.Object, base64.StdEncoding.EncodeToString([]byte(value)), "data", key); err != nil {
+			return field.ErrorList{field.TypeInvalid(field.NewPath("data"), nil, err.Error())}
+		}
+	}
+	delete(u.Object, "stringData")
+	return checkData(u)
+}
+
+func completePod(u *unstructured.Unstructured) field.ErrorList {
+	fill(u, "default", "spec", "serviceAccountName")
+	fill(u, "Pending", "status", "phase")
+	return nil
+}
+
+func completeBinding(u *unstructured.Unstructured) field.ErrorList {
+	fill(u, rbacGroup, "roleRef", "apiGroup")
+	if text(u, "roleRef", "kind") != "ClusterRole" || text(u, "roleRef", "name") == "" {
+		return field.ErrorList{field.Required(field.NewPath("roleRef"), "it must name a ClusterRole")}
+	}
+	return nil
+}
+
+func text(u *unstructured.Unstructured, path ...string) string {
+	s, _, _ := unstructured.NestedString(u.Object, path...)
+	return s
+}
+
+func fill(u *unstructured.Unstructured, value string, path ...string) {
+	if text(u, path...) == "" {
+		_ = unstructured.SetNestedField(u.Object, value, path...) // a parent that is no object stays as it is
+	}
+}

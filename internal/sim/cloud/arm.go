@@ -40,6 +40,9 @@ var armRoutes = indexRoutes(map[string]armRoute{
 	"PUT Microsoft.Resources/subscriptions/*/resourceGroups/*":    {serve: (*Cloud).putGroup},
 	"DELETE Microsoft.Resources/subscriptions/*/resourceGroups/*": {serve: (*Cloud).deleteGroup},
 
+	"GET Microsoft.Resources/subscriptions/*/resources":                  {serve: (*Cloud).listAnyType},
+	"GET Microsoft.Resources/subscriptions/*/resourceGroups/*/resources": {serve: (*Cloud).listAnyType},
+
 	"GET " + clusterType:                                    {serve: (*Cloud).listClusters, pace: aksLists, authorizesItself: true},
 	"GET " + clusterType + "/*":                             {serve: onCluster(getCluster), pace: aksPerCluster("GetManagedCluster", AKSGetPerCluster)},
 	"PUT " + clusterType + "/*":                             {serve: (*Cloud).putCluster, pace: aksPerCluster("PutManagedCluster", AKSPutPerCluster)},
@@ -52,6 +55,8 @@ var armRoutes = indexRoutes(map[string]armRoute{
 	"POST " + clusterType + "/*/rotateClusterCertificates":  {serve: clusterAction((*cluster).rotateCertificates), pace: aksOther},
 	"POST " + clusterType + "/*/listClusterUserCredential":  {serve: onCluster(listUserCredential), pace: aksOther},
 	"POST " + clusterType + "/*/listClusterAdminCredential": {serve: onCluster(listAdminCredential), pace: aksOther},
+
+	"GET " + clusterType + "/*/maintenanceConfigurations/*": {serve: onCluster(getMaintenance), pace: aksOther},
 
 	"GET Microsoft.ContainerService/locations/*/operations/*":       {serve: (*Cloud).getOperation, pace: aksPolls},
 	"GET Microsoft.ContainerService/locations/*/operationresults/*": {serve: (*Cloud).getOperationResult, pace: aksPolls},

@@ -251,6 +251,11 @@ func getPool(k *cluster, in *armCall) *reply {
 	return jsonReply(http.StatusOK, k.renderPool(pool))
 }
 
+// getMaintenance is for Terraform, which asks after every cluster's maintenance windows.
+func getMaintenance(_ *cluster, in *armCall) *reply {
+	return aksError(http.StatusNotFound, "NotFound", "Could not find the maintenance configuration %s.", in.id.name)
+}
+
 func findPool(doc object, name string) object {
 	for _, pool := range doc.objects(poolsPath) {
 		if strings.EqualFold(pool.text("name"), name) {

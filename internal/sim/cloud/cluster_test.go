@@ -5,6 +5,8 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -222,5 +224,31 @@ func TestClusterListsComeInPagesOfAHundred(t *testing.T) {
 func BenchmarkNewCloudWithOneCluster(b *testing.B) {
 	for b.Loop() {
 		cloud.New(cloud.Options{}).AddCluster(web, cloud.ClusterSpec{Addon: true, OIDC: true})
+	}
+}
+
+// The time of a page must not grow with the fleet.
+func BenchmarkAPageOfClusters(b *testing.B) {
+	for _, size := range []int{100, 10_000} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			c := cloud.New(cloud.Options{})
+			c.KeepLog(false)
+			for i := range size {
+				c.AddCluster(cloud.ClusterID("prod", fmt.Sprint("c", i)), cloud.ClusterSpec{Addon: true, OIDC: true})
+			}
+			request := httptest.NewRequest(http.MethodGet, "https://management.azure.com"+cloud.GroupID("prod")+listClusters+aksVersion, nil)
+			request.Header.Set("Authorization", "Bearer "+c.Token(c.Function(c.Environment.ARMAudience)))
+			for b.Loop() {
+				answer := httptest.NewRecorder()
+				if c.ServeHTTP(answer, request); answer.Code != http.StatusOK {
+					b.Fatal(answer.Body)
+				}
+			}
+			var memory runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&memory)
+			b.ReportMetric(float64(memory.HeapAlloc)/(1<<20), "heap-MiB")
+			c.Close()
+		})
 	}
 }

@@ -34,9 +34,7 @@ func (c *Cloud) create(id resourceID, doc object) (*cluster, *reply) {
 
 // provision checks a new cluster, fills in what AKS decides, and stores it as Creating.
 func (c *Cloud) provision(id resourceID, doc object) (*cluster, *reply) {
-	if doc.text(versionPath) == "" {
-		doc.set(versionPath, defaultVersion)
-	}
+	doc.fill(versionPath, defaultVersion)
 	switch {
 	case doc.text("location") == "":
 		return nil, locationRequired()

@@ -55,7 +55,7 @@
 // # Faults and limits
 //
 //	remove := c.Inject(cloud.Match{Method: "PUT", Path: "/secrets/", Times: 2}, cloud.Throttle(5*time.Second))
-//	Forbid()   Conflict()   Fail(status, code)   Hang()   LoseReply()   ShortList(keep)
+//	Forbid()   Conflict()   Fail(status, code)   Answer(status, json)   Hang()   LoseReply()   ShortList(keep)
 //	c.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) { … })
 //
 // The published rates are variables such as [FICWrites]; [Limit.Floor] gives the least time for n requests.

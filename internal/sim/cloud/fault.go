@@ -70,6 +70,13 @@ func Fail(status int, code string) Fault {
 	}
 }
 
+// Answer replies with the given JSON, such as a recorded error.
+func Answer(status int, body string) Fault {
+	return func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		(&reply{status: status, body: []byte(body)}).send(w)
+	}
+}
+
 // Forbid answers as ARM or Key Vault does when a role is missing, naming the action and the scope.
 func Forbid() Fault {
 	return func(w http.ResponseWriter, r *http.Request, _ http.Handler) {

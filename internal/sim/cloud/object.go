@@ -60,9 +60,9 @@ func (o object) set(path string, value any) {
 	}
 }
 
-// fill sets a field that is missing or null.
+// fill sets a field that is missing, null or, as Terraform sends it, "".
 func (o object) fill(path string, value any) {
-	if o.get(path) == nil {
+	if old := o.get(path); old == nil || old == "" {
 		o.set(path, value)
 	}
 }

@@ -23,7 +23,7 @@ const (
 )
 
 func TestARMChecksTokenVersionSubscriptionAndGroup(t *testing.T) {
-	simulate(t, cloud.Options{}, func(t *testing.T, w world) {
+	simulate(t, cloud.Options{}, func(_ *testing.T, w world) {
 		w.AddTenant(fabrikam, fabrikamApp, fabrikamSub)
 		url, caller := "https://management.azure.com"+web+aksVersion, w.Function(w.Environment.ARMAudience)
 		stale := w.Token(caller)

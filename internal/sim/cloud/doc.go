@@ -30,6 +30,7 @@
 // # What others do to a cluster
 //
 // Each begins an operation that raises its event when it ends, or returns ARM's refusal. Finish(id) ends it now.
+// Credentials cannot be listed, nor the API server reached, while a cluster is being created or is stopped.
 //
 //	CreateCluster(id, spec)   DeleteCluster   StopCluster   StartCluster   RotateCertificates
 //	UpdateCluster(id, edit)   SetField(id, path, value)   SetTags   Upgrade   DisableAddon   ScalePool   DeletePool

@@ -18,6 +18,8 @@ const maxEvent = 1 << 20
 type CustomTopic struct {
 	// Authorize judges a request's bearer token.
 	Authorize func(*http.Request) error
+	// OnPublish, if set, is told of each event.
+	OnPublish func(CloudEvent)
 
 	mu     sync.Mutex
 	events []CloudEvent
@@ -50,8 +52,13 @@ func (t *CustomTopic) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	t.mu.Lock()
-	defer t.mu.Unlock()
 	t.events = append(t.events, events...)
+	t.mu.Unlock()
+	if t.OnPublish != nil {
+		for _, e := range events {
+			t.OnPublish(e)
+		}
+	}
 }
 
 func decodeCloudEvents(contentType string, body []byte) ([]CloudEvent, error) {

@@ -33,7 +33,7 @@ type Options struct {
 
 	// Handler, if set, stands in for the binary. It is called whenever the
 	// process would be started; ctx ends when it would be killed.
-	Handler func(ctx context.Context, instance int) (http.Handler, error)
+	Handler func(ctx context.Context, instance int, settings map[string]string) (http.Handler, error)
 
 	// Settings are the app settings, and the binary's whole environment. As in
 	// Azure, AzureFunctionsJobHost__a__b overrides a.b in host.json, and

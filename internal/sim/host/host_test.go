@@ -55,7 +55,7 @@ func run(t *testing.T, opts host.Options, handler http.HandlerFunc, test func(*a
 		settings := map[string]string{"SCHEDULE": "0 0 0 1 1 *"}
 		maps.Copy(settings, opts.Settings)
 		opts.Files, opts.Queues, opts.Settings = files(), a.account.Queues(), settings
-		opts.Handler = func(context.Context, int) (http.Handler, error) {
+		opts.Handler = func(context.Context, int, map[string]string) (http.Handler, error) {
 			a.mu.Lock()
 			defer a.mu.Unlock()
 			a.starts++

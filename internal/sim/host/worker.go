@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/google/uuid"
@@ -36,7 +37,7 @@ type worker struct {
 // startHandler runs the handler in this process. A panic in it is not
 // recovered, so that it fails the test instead of one invocation.
 func (l *life) startHandler(w *worker) error {
-	handler, err := l.host.opts.Handler(w.ctx, l.index)
+	handler, err := l.host.opts.Handler(w.ctx, l.index, l.host.Settings())
 	if err != nil {
 		return fmt.Errorf("start the handler: %w", err)
 	}
@@ -64,11 +65,12 @@ func (l *life) startHandler(w *worker) error {
 }
 
 func (l *life) startProcess(w *worker) error {
-	cmd, port, err := l.command(w.ctx)
-	if err != nil {
-		return err
+	cmd, port, err := l.launch(w.ctx)
+	// A binary that was just written is busy while any fork of this process still holds it open.
+	for tries := 1; errors.Is(err, syscall.ETXTBSY) && tries < 40 && sleep(w.ctx, pingInterval); tries++ {
+		cmd, port, err = l.launch(w.ctx)
 	}
-	if err := cmd.Start(); err != nil {
+	if err != nil {
 		return fmt.Errorf("start the handler: %w", err)
 	}
 	transport := &http.Transport{MaxIdleConnsPerHost: 64}
@@ -87,7 +89,7 @@ func (l *life) startProcess(w *worker) error {
 	return w.awaitListening()
 }
 
-func (l *life) command(ctx context.Context) (cmd *exec.Cmd, port string, err error) {
+func (l *life) launch(ctx context.Context) (cmd *exec.Cmd, port string, err error) {
 	opts, description := l.host.opts, l.host.config.CustomHandler.Description
 	dir, dirErr := filepath.Abs(opts.Dir)
 	port, portErr := freePort()
@@ -106,7 +108,7 @@ func (l *life) command(ctx context.Context) (cmd *exec.Cmd, port string, err err
 		"FUNCTIONS_CUSTOMHANDLER_WORKER_ID="+uuid.NewString(),
 		"FUNCTIONS_APP_ROOT_PATH="+dir,
 	)
-	return cmd, port, nil
+	return cmd, port, cmd.Start()
 }
 
 // awaitListening pings the handler until it gives any answer at all.

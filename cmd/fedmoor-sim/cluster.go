@@ -1,0 +1,157 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/google/uuid"
+	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
+
+	"github.com/fedmoor/fedmoor/internal/sim/cloud"
+)
+
+func clusterCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "cluster",
+		Short: "Create and change clusters in the running simulator",
+		Example: `  fedmoor-sim cluster create blue --tag env=prod
+  fedmoor-sim cluster list`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(
+		createCommand(),
+		clusterVerb("delete", "Delete a cluster", &order{}),
+		clusterVerb("rebuild", "Delete a cluster and create it again, which gives it a new issuer", &order{}),
+		clusterVerb("stop", "Stop a cluster", &order{}),
+		clusterVerb("start", "Start a stopped cluster", &order{}),
+		&cobra.Command{
+			Use:     "list",
+			Short:   "List the clusters",
+			Example: "  fedmoor-sim cluster list",
+			Args:    cobra.NoArgs,
+			RunE:    func(cmd *cobra.Command, _ []string) error { return send(cmd, order{}) },
+		},
+	)
+	return cmd
+}
+
+func clusterVerb(verb, short string, o *order) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     verb + " NAME",
+		Short:   short,
+		Example: fmt.Sprintf("  fedmoor-sim cluster %s blue\n  fedmoor-sim cluster %[1]s blue --resource-group prod-eu", verb),
+		Args:    oneArgument("NAME"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			o.Name = args[0]
+			return send(cmd, *o)
+		},
+	}
+	cmd.Flags().StringVarP(&o.Group, "resource-group", "g", "", "the cluster's resource group")
+	cmd.Flags().StringVar(&o.Subscription, "subscription", "", "the cluster's subscription id")
+	return cmd
+}
+
+func createCommand() *cobra.Command {
+	var o order
+	cmd := clusterVerb("create", "Create a cluster", &o)
+	cmd.Long = "Create a cluster. Unless told otherwise, it goes into the first scope of the policy's first rule."
+	cmd.Example += " --tag env=prod --entra --version 1.32"
+	f := cmd.Flags()
+	f.StringToStringVar(&o.Spec.Tags, "tag", nil, "a tag as `key=value`; may be repeated")
+	f.StringVar(&o.Spec.Location, "location", "westeurope", "the region")
+	f.StringVar(&o.Spec.Version, "version", "1.33", "the Kubernetes version")
+	f.BoolVar(&o.Spec.OIDC, "oidc", false, "with the OIDC issuer on")
+	f.BoolVar(&o.Spec.WorkloadIdentity, "workload-identity", false, "with workload identity, and so the issuer, on")
+	f.BoolVar(&o.Spec.Addon, "secrets-provider", false, "with the Key Vault addon on")
+	f.BoolVar(&o.Spec.Entra, "entra", false, "with Entra sign-in")
+	f.BoolVar(&o.Spec.AzureRBAC, "azure-rbac", false, "with Entra sign-in and Azure RBAC")
+	f.BoolVar(&o.Spec.DisableLocalAccounts, "no-local-accounts", false, "with Entra sign-in only")
+	f.BoolVar(&o.Spec.Private, "private", false, "with an API server that cannot be reached")
+	return cmd
+}
+
+func (c *control) create(_ context.Context, o order) (string, error) {
+	subscription := cmp.Or(o.Subscription, c.subscription)
+	if uuid.Validate(subscription) != nil {
+		return "", fmt.Errorf("subscription %q is not a GUID; give one with --subscription", subscription)
+	}
+	id := fmt.Sprintf("/subscriptions/%s/resourceGroups/%s/providers/Microsoft.ContainerService/managedClusters/%s", subscription, cmp.Or(o.Group, c.group), o.Name)
+	if err := c.world.Cloud.CreateCluster(id, o.Spec); err != nil {
+		return "", err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.specs[strings.ToLower(id)] = o.Spec
+	return "Creating " + id + "\n", nil
+}
+
+func (c *control) change(doing string, begin func(id string) error) func(context.Context, order) (string, error) {
+	return func(_ context.Context, o order) (string, error) {
+		cluster, err := c.find(o)
+		if err != nil {
+			return "", err
+		}
+		return doing + " " + cluster.ID + "\n", begin(cluster.ID)
+	}
+}
+
+func (c *control) rebuild(_ context.Context, o order) (string, error) {
+	old, err := c.find(o)
+	if err != nil {
+		return "", err
+	}
+	c.mu.Lock()
+	spec, createdHere := c.specs[strings.ToLower(old.ID)]
+	c.mu.Unlock()
+	if !createdHere {
+		spec = specOf(old)
+	}
+	if err := c.world.Cloud.DeleteCluster(old.ID); err != nil {
+		return "", err
+	}
+	c.world.Cloud.Finish(old.ID)
+	return "Rebuilding " + old.ID + "\n", c.world.Cloud.CreateCluster(old.ID, spec)
+}
+
+func specOf(c cloud.Cluster) cloud.ClusterSpec {
+	field := func(path string) gjson.Result { return gjson.GetBytes(c.JSON, path) }
+	return cloud.ClusterSpec{
+		Location: field("location").Str, Version: c.Version, Tags: c.Tags,
+		OIDC: c.Issuer != "", WorkloadIdentity: c.WorkloadIdentity, Addon: c.Addon.Enabled, AddonConfig: c.Addon.Config,
+		Entra:                field("properties.aadProfile").IsObject(),
+		AzureRBAC:            field("properties.aadProfile.enableAzureRBAC").Bool(),
+		DisableLocalAccounts: field("properties.disableLocalAccounts").Bool(),
+		Private:              field("properties.apiServerAccessProfile.enablePrivateCluster").Bool(),
+	}
+}
+
+// find returns the one cluster that an order means, by name or by id.
+func (c *control) find(o order) (cloud.Cluster, error) {
+	if cluster, ok := c.world.Cloud.Cluster(o.Name); ok {
+		return cluster, nil
+	}
+	fits := func(wanted, actual string) bool { return wanted == "" || strings.EqualFold(wanted, actual) }
+	var found []cloud.Cluster
+	for _, cluster := range c.world.Cloud.Clusters() {
+		subscription, group := placeOf(cluster)
+		if strings.EqualFold(o.Name, cluster.Name) && fits(o.Group, group) && fits(o.Subscription, subscription) {
+			found = append(found, cluster)
+		}
+	}
+	switch len(found) {
+	case 0:
+		return cloud.Cluster{}, fmt.Errorf("there is no cluster %q; `fedmoor-sim cluster list` shows those there are", o.Name)
+	case 1:
+		return found[0], nil
+	}
+	return cloud.Cluster{}, fmt.Errorf("%d clusters are named %q; add --resource-group or --subscription", len(found), o.Name)
+}
+
+func placeOf(c cloud.Cluster) (subscription, group string) {
+	segments := strings.Split(c.ID, "/")
+	return segments[2], segments[4]
+}

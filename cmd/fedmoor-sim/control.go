@@ -1,0 +1,140 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fedmoor/fedmoor/internal/sim"
+	"github.com/fedmoor/fedmoor/internal/sim/cloud"
+)
+
+// controlVariable holds the URL through which a second terminal reaches `up`.
+const controlVariable = "FEDMOOR_SIM"
+
+// An order is a command of the second terminal. Its answer is the text to print.
+type order struct {
+	Name                string
+	Group, Subscription string
+	Spec                cloud.ClusterSpec
+}
+
+// control carries out orders.
+type control struct {
+	world  *sim.World
+	prefix string // unguessable, so that a web page cannot give orders
+
+	// Where a cluster goes unless told otherwise, and a name that the policy matches there.
+	subscription, group, example string
+
+	mu    sync.Mutex
+	specs map[string]cloud.ClusterSpec // by lower-case id, for rebuilds
+}
+
+// newControl takes the defaults for new clusters from one of the policy's scopes.
+func newControl(w *sim.World, scope string) *control {
+	segments := strings.Split(strings.Trim(strings.TrimSpace(scope), "/"), "/")
+	fill := func(i int, fallback string) string {
+		if i >= len(segments) {
+			return fallback
+		}
+		return strings.ReplaceAll(segments[i], "*", fallback)
+	}
+	return &control{
+		world: w, prefix: "/" + rand.Text(), specs: map[string]cloud.ClusterSpec{},
+		subscription: fill(1, cloud.Subscription), group: fill(3, "aks"), example: fill(7, "blue"),
+	}
+}
+
+func (c *control) handler() http.Handler {
+	mux := http.NewServeMux()
+	for verb, obey := range map[string]func(context.Context, order) (string, error){
+		"create": c.create, "rebuild": c.rebuild, "list": c.list, "show": c.show, "run": c.run,
+		"delete": c.change("Deleting", c.world.Cloud.DeleteCluster),
+		"stop":   c.change("Stopping", c.world.Cloud.StopCluster),
+		"start":  c.change("Starting", c.world.Cloud.StartCluster),
+	} {
+		mux.HandleFunc("POST "+c.prefix+"/"+verb, func(w http.ResponseWriter, r *http.Request) {
+			var o order
+			var answer string
+			err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<20)).Decode(&o)
+			if err == nil {
+				answer, err = obey(r.Context(), o)
+			}
+			if err != nil {
+				http.Error(w, err.Error(), http.StatusBadRequest)
+				return
+			}
+			_, _ = io.WriteString(w, answer)
+		})
+	}
+	return mux
+}
+
+func (c *control) run(ctx context.Context, o order) (string, error) {
+	if c.world.Host == nil {
+		return "", errors.New("there is no app; start the simulator without --no-app")
+	}
+	inv, err := c.world.Host.Run(ctx, o.Name)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%s %s in %v.\n", inv.Function, inv.Outcome, inv.Duration.Round(time.Millisecond)), nil
+}
+
+func runCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:       "run FUNCTION",
+		Short:     "Fire one of the app's timers now",
+		Example:   "  fedmoor-sim run Sweep\n  fedmoor-sim run Rotate",
+		Args:      oneArgument("FUNCTION"),
+		ValidArgs: []string{"Sweep", "Rotate"},
+		RunE:      func(cmd *cobra.Command, args []string) error { return send(cmd, order{Name: args[0]}) },
+	}
+}
+
+// send gives the running simulator an order named like the command, and prints the answer.
+func send(cmd *cobra.Command, o order) error {
+	const cure = "run `fedmoor-sim up` in another terminal, and set the environment that it prints"
+	base, err := url.Parse(os.Getenv(controlVariable))
+	if err != nil || base.Hostname() != "127.0.0.1" {
+		return fmt.Errorf("%s does not name a simulator; %s", controlVariable, cure)
+	}
+	body, err := json.Marshal(o)
+	if err != nil {
+		return err
+	}
+	req, err := http.NewRequestWithContext(cmd.Context(), http.MethodPost, base.JoinPath(cmd.Name()).String(), bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return cmp.Or(cmd.Context().Err(), fmt.Errorf("the simulator at %s has stopped; %s", base.Host, cure))
+	}
+	defer resp.Body.Close()
+	answer, err := io.ReadAll(resp.Body)
+	switch {
+	case err != nil:
+		return err
+	case resp.StatusCode == http.StatusBadRequest:
+		return errors.New(string(bytes.TrimSpace(answer)))
+	case resp.StatusCode != http.StatusOK:
+		return fmt.Errorf("%s is left over from another simulator; %s", controlVariable, cure)
+	}
+	_, err = cmd.OutOrStdout().Write(answer)
+	return err
+}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fedmoor/fedmoor/internal/bundle"
+	"github.com/fedmoor/fedmoor/internal/sim"
+)
+
+//go:embed starter.yaml
+var starterPolicy []byte
+
+// A source says where the app comes from.
+type source struct{ binary, pkg string }
+
+func (s *source) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&s.binary, "binary", "", "the fedmoor binary `FILE` (default: beside fedmoor-sim, then on PATH)")
+	cmd.Flags().StringVar(&s.pkg, "package", "", "run this package, a folder or a zip at `PATH`")
+	cmd.MarkFlagsMutuallyExclusive("binary", "package")
+}
+
+// load returns the package. It has a policy only if it came with one.
+func (s source) load() (bundle.Bundle, error) {
+	if s.pkg != "" {
+		return bundle.Open(s.pkg)
+	}
+	binary := s.binary
+	if binary == "" {
+		var err error
+		if binary, err = findBinary(); err != nil {
+			return nil, err
+		}
+	}
+	return sim.Pack(binary, nil)
+}
+
+func findBinary() (string, error) {
+	candidates := []string{bundle.BinaryName}
+	if self, err := os.Executable(); err == nil {
+		candidates = []string{filepath.Join(filepath.Dir(self), bundle.BinaryName), bundle.BinaryName}
+	}
+	for _, candidate := range candidates {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path, nil
+		}
+	}
+	return "", errors.New("fedmoor is neither beside fedmoor-sim nor on PATH; run `make build`, or name it with --binary")
+}
+
+// fedmoorOutput runs a command of the package that is laid out in dir, with only the given environment.
+func fedmoorOutput(ctx context.Context, dir string, env []string, args ...string) ([]byte, error) {
+	cmd := exec.CommandContext(ctx, filepath.Join(dir, bundle.BinaryName), args...)
+	cmd.Dir, cmd.Env = dir, env
+	output, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		err = fmt.Errorf("%w\n%s", err, bytes.TrimSpace(append(output, exit.Stderr...)))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("fedmoor %s: %w", args[0], err)
+	}
+	return output, nil
+}
+
+// readFile reads a file of at most limit MiB.
+func readFile(path string, limit int64) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, limit<<20+1))
+	if int64(len(data)) > limit<<20 {
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, limit)
+	}
+	return data, err
+}

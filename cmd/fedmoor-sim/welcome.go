@@ -1,0 +1,89 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// welcome writes the environment file, and returns what `up` prints first.
+func (s *session) welcome(env []string, example string) (string, error) {
+	var exports strings.Builder
+	for _, setting := range env {
+		name, value, _ := strings.Cut(setting, "=")
+		fmt.Fprintf(&exports, "export %s=%s\n", name, shellQuote(value))
+	}
+	file, err := filepath.Abs(cmp.Or(s.envFile, filepath.Join(s.dir, "env")))
+	if err != nil {
+		return "", err
+	}
+	// The file appears whole, so that a script can wait for it.
+	if err := cmp.Or(os.WriteFile(file+".new", []byte(exports.String()), 0o600), os.Rename(file+".new", file)); err != nil {
+		return "", fmt.Errorf("write the environment: %w", err)
+	}
+	s.written = file
+
+	var b strings.Builder
+	inventory, clusters := s.world.Inventory(), len(s.world.Cloud.Clusters())
+	fmt.Fprintf(&b, "The simulated Azure is up, with %s, %s and %s.\n",
+		count(clusters, "cluster", "clusters"), count(len(inventory.Identities), "identity", "identities"), count(len(inventory.Vaults), "vault", "vaults"))
+	for _, skipped := range inventory.Skipped {
+		fmt.Fprintf(&b, "Not created: %s\n", skipped)
+	}
+	fmt.Fprintf(&b, "\nIn a second terminal, run\n\n  . %s\n\nwhich sets\n\n", shellQuote(file))
+	for line := range strings.Lines(exports.String()) {
+		b.WriteString("  " + line)
+	}
+	b.WriteString("\nThen try\n\n")
+	for _, command := range s.suggestions(example, clusters > 0) {
+		b.WriteString("  " + command + "\n")
+	}
+	b.WriteString("\nCtrl-C stops the simulator.\n\n")
+	return b.String(), nil
+}
+
+func (s *session) suggestions(example string, hasFleet bool) []string {
+	sim, fedmoor := invokedAs("fedmoor-sim"), invokedAs("fedmoor")
+	create, show := sim+" cluster create "+shellQuote(example), sim+" show"
+	switch {
+	case s.noApp && hasFleet:
+		return []string{fedmoor + " plan", fedmoor + " apply", show}
+	case s.noApp:
+		return []string{create, fedmoor + " plan", fedmoor + " apply", show}
+	case hasFleet:
+		return []string{fedmoor + " plan", sim + " run Sweep", fedmoor + " status", show}
+	}
+	return []string{
+		create, fedmoor + " status", show,
+		`curl -H "x-functions-key: $FEDMOOR_KEY" "$FEDMOOR_URL/api/v1/clusters"`,
+		sim + " cluster delete " + shellQuote(example),
+	}
+}
+
+// invokedAs spells a program the way the user reached this one: bin/fedmoor beside bin/fedmoor-sim.
+func invokedAs(program string) string {
+	dir, _ := filepath.Split(os.Args[0])
+	if _, err := os.Stat(dir + program); err != nil {
+		return program
+	}
+	return shellQuote(dir + program)
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+func shellQuote(s string) string {
+	if plainWord.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
+
+func count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprint(n, " ", many)
+}

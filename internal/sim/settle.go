@@ -1,0 +1,75 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/fedmoor/fedmoor/internal/sim/cloud"
+)
+
+// Settle waits until the world is at rest: no cluster operation is running, no
+// event is on its way, and the app has no running or queued work, delayed
+// messages included. Timers that are still to come do not count. An app that
+// always queues more never rests, so give the context a deadline.
+func (w *World) Settle(ctx context.Context) error {
+	for {
+		event := w.awaitedEvent()
+		if err := w.drain(ctx); err != nil {
+			return err
+		}
+		// An operation's event follows its end by a moment. Under virtual time,
+		// any sleep lets all that is due now happen first.
+		time.Sleep(time.Millisecond)
+		select {
+		case <-event:
+		default:
+			if w.Events.Pending() == 0 && (w.Host == nil || w.Host.Idle(ctx) == nil) {
+				return nil
+			}
+		}
+	}
+}
+
+func (w *World) drain(ctx context.Context) error {
+	if err := w.Events.Wait(ctx); err != nil {
+		return err
+	}
+	if w.Host != nil {
+		if err := w.Host.Wait(ctx); err != nil {
+			return err
+		}
+	}
+	// A failed operation raises no event, and a cluster that was loaded busy stays so.
+	patience, cancel := context.WithTimeout(ctx, w.longestOperation())
+	defer cancel()
+	for _, c := range slices.DeleteFunc(w.Cloud.Clusters(), atRest) {
+		w.awaitOperation(patience, c.ID)
+		if ctx.Err() != nil {
+			return fmt.Errorf("cluster %s is busy: %w", c.Name, context.Cause(ctx))
+		}
+	}
+	return ctx.Err()
+}
+
+func (w *World) awaitOperation(ctx context.Context, id string) {
+	for ctx.Err() == nil {
+		event := w.awaitedEvent()
+		if c, exists := w.Cloud.Cluster(id); !exists || atRest(c) {
+			return
+		}
+		select {
+		case <-event:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func atRest(c cloud.Cluster) bool {
+	busy := func(state string) bool { return state != "Succeeded" && state != "Failed" && state != "Canceled" }
+	pools := gjson.GetBytes(c.JSON, "properties.agentPoolProfiles.#.provisioningState").Array()
+	return !busy(c.State) && !slices.ContainsFunc(pools, func(state gjson.Result) bool { return busy(state.Str) })
+}

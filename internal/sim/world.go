@@ -1,0 +1,130 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fedmoor/fedmoor/internal/sim/azurite"
+	"github.com/fedmoor/fedmoor/internal/sim/cloud"
+	"github.com/fedmoor/fedmoor/internal/sim/eventgrid"
+	"github.com/fedmoor/fedmoor/internal/sim/host"
+	"github.com/fedmoor/fedmoor/internal/sim/proxy"
+	"github.com/fedmoor/fedmoor/internal/sim/rbac"
+	"github.com/fedmoor/fedmoor/internal/sim/storage"
+)
+
+const (
+	appHost      = "fedmoor.azurewebsites.net"
+	outcomesHost = "fedmoor.westeurope-1.eventgrid.azure.net"
+
+	// AppURL is where the Cloud serves the deployed app.
+	AppURL = "https://" + appHost
+	// AppAudience is the audience of the tokens with which callers sign in to the app.
+	AppAudience = "api://fedmoor"
+	// OutcomesURL is the endpoint of World.Outcomes.
+	OutcomesURL = "https://" + outcomesHost + "/api/events"
+
+	// StorageID is the scope of roles on World.Storage.
+	StorageID = "/subscriptions/" + cloud.Subscription + "/resourceGroups/fedmoor/providers/Microsoft.Storage/storageAccounts/fedmoor"
+)
+
+var storageSuffixes = map[string]string{
+	cloud.AzureUSGovernment: "core.usgovcloudapi.net",
+	cloud.AzureChina:        "core.chinacloudapi.cn",
+}
+
+// World is a simulated Azure and, once deployed, an app that lives in it.
+type World struct {
+	Cloud    *cloud.Cloud
+	Storage  *storage.Account
+	Events   *eventgrid.Topic       // ARM's events, on their way to the app
+	Outcomes *eventgrid.CustomTopic // a topic for the app to publish to
+
+	Host    *host.Host      // set by Deploy
+	Proxy   *proxy.Proxy    // set by StartProxy, or by deploying a package
+	Azurite *azurite.Server // set by deploying on Azurite
+
+	opts    cloud.Options
+	closers []func()
+
+	mu        sync.Mutex
+	nextEvent chan struct{} // closed at ARM's next event
+	inventory Inventory
+	templates []template
+}
+
+// New returns a world without an app. It opens no socket. Close it when done.
+func New(opts cloud.Options) *World {
+	w := &World{Cloud: cloud.New(opts), Events: eventgrid.NewTopic(), opts: opts, nextEvent: make(chan struct{})}
+	w.Storage = storage.New(storage.Options{Suffix: storageSuffixes[opts.Name], Authorize: w.authorizeStorage})
+	w.Outcomes = &eventgrid.CustomTopic{Authorize: func(r *http.Request) error {
+		_, err := w.authenticate(r, "https://eventgrid.azure.net")
+		return err
+	}}
+	w.Cloud.Mount(w.Storage.BlobHost(), w.Storage.BlobService())
+	w.Cloud.Mount(w.Storage.QueueHost(), w.Storage.QueueService())
+	w.Cloud.Mount(outcomesHost, w.Outcomes)
+	w.Cloud.OnEvent(w.publish)
+	if opts.EnforceRoles { // the roles that a deployment gives the app on its own storage
+		for _, role := range []string{rbac.StorageBlobDataOwner, rbac.StorageQueueDataContributor} {
+			w.Cloud.Assign(cloud.RoleAssignment{Scope: StorageID, PrincipalID: w.Cloud.PrincipalID, Role: role})
+		}
+	}
+	return w
+}
+
+// StartProxy puts the world on loopback, for other processes. It does nothing the second time.
+func (w *World) StartProxy() error {
+	if w.Proxy != nil {
+		return nil
+	}
+	p, err := proxy.Start(furnishing{w.Cloud, w})
+	if err != nil {
+		return err
+	}
+	w.Proxy = p
+	w.closers = append(w.closers, func() { _ = p.Close() }) // it only drops connections
+	return nil
+}
+
+// Close ends every goroutine and process of the world, and removes its files.
+func (w *World) Close() {
+	w.Events.Close()
+	for _, closer := range slices.Backward(w.closers) {
+		closer()
+	}
+	w.closers = nil
+	w.Cloud.Close()
+}
+
+// longestOperation bounds how long any cluster operation runs.
+func (w *World) longestOperation() time.Duration {
+	const aboveDefaults = 10 * time.Minute
+	return max(cmp.Or(w.opts.CreateTime, aboveDefaults), cmp.Or(w.opts.UpdateTime, aboveDefaults), cmp.Or(w.opts.DeleteTime, aboveDefaults))
+}
+
+// authenticate checks a token for one of the app's own resources, which are all in the home tenant.
+func (w *World) authenticate(r *http.Request, audience string) (cloud.Caller, error) {
+	caller, err := w.Cloud.Authenticate(r, audience)
+	if err == nil && caller.Tenant != cloud.HomeTenant {
+		err = fmt.Errorf("the token is from tenant %s, not %s", caller.Tenant, cloud.HomeTenant)
+	}
+	return caller, err
+}
+
+func (w *World) authorizeStorage(r *http.Request, access storage.Access) error {
+	caller, err := w.authenticate(r, "https://storage.azure.com")
+	if err != nil {
+		return err
+	}
+	isData := strings.Contains(access.Action, "/blobs/") || strings.Contains(access.Action, "/messages/")
+	if !w.Cloud.Allows(caller, StorageID, rbac.Access{Action: access.Action, Data: isData}) {
+		return fmt.Errorf("%w: %s", storage.ErrForbidden, access.Action)
+	}
+	return nil
+}

@@ -35,9 +35,8 @@ func (w world) edited(path, raw string) string {
 
 func TestTheSDKCreatesAndDeletesAClusterAndEachRaisesAnEvent(t *testing.T) {
 	simulate(t, cloud.Options{}, func(t *testing.T, w world) {
-		var events []string
-		start := time.Now()
-		w.OnEvent(func(e cloud.Event) { events = append(events, fmt.Sprint(e.OperationName, " ", e.Time.Sub(start))) })
+		events, start := make(chan string, 10), time.Now()
+		w.OnEvent(func(e cloud.Event) { events <- fmt.Sprint(e.OperationName, " ", e.Time.Sub(start)) })
 		w.AddGroup(cloud.GroupID("prod"))
 
 		created := must(must(w.clusters().BeginCreateOrUpdate(t.Context(), "prod", "web", armcontainerservice.ManagedCluster{
@@ -53,8 +52,9 @@ func TestTheSDKCreatesAndDeletesAClusterAndEachRaisesAnEvent(t *testing.T) {
 
 		must(must(w.clusters().BeginDelete(t.Context(), "prod", "web", nil)).PollUntilDone(t.Context(), nil))
 		w.arm("GET", web+aksVersion, "").is(404, "ResourceNotFound")
-		equal(t, "events", strings.Join(events, ", "),
-			"Microsoft.ContainerService/managedClusters/write 5m5s, Microsoft.ContainerService/managedClusters/delete 8m30s")
+		equal(t, "events", len(events), 2)
+		equal(t, "first", <-events, "Microsoft.ContainerService/managedClusters/write 5m5s")
+		equal(t, "second", <-events, "Microsoft.ContainerService/managedClusters/delete 8m30s")
 	})
 }
 

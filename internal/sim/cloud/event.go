@@ -26,6 +26,7 @@ type Event struct {
 }
 
 // OnEvent calls listen for every later event, on the goroutine that completed the operation.
+// Calls may overlap.
 func (c *Cloud) OnEvent(listen func(Event)) {
 	defer c.lock()()
 	c.listeners = append(c.listeners, listen)

@@ -54,7 +54,7 @@ start again.`,
   az aks list > fleet.json
   fedmoor-sim up --policy fedmoor.yaml --import fleet.json
 
-  # Only Azure, at its real pace and rate limits, to try the CLI.
+  # Only Azure, with its rate limits and slow updates, to try the CLI.
   fedmoor-sim up --no-app --throttle --update-time 2m`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -68,7 +68,7 @@ start again.`,
 	f := cmd.Flags()
 	f.StringVar(&o.policy, "policy", "", "the policy `FILE` (default: the package's, or a starter)")
 	f.StringVar(&o.fleet, "import", "", "load the clusters in `FILE`: JSON from \"az aks list\" or from ARM")
-	f.StringVar(&o.envFile, "env-file", "", "write the second terminal's environment to `FILE` (default: a temporary one)")
+	f.StringVar(&o.envFile, "env-file", "", "write the second terminal's environment to `FILE`, until the simulator stops")
 	f.BoolVar(&o.noApp, "no-app", false, "simulate only Azure")
 	f.BoolVar(&o.logs, "logs", false, "also print the app's own log")
 	f.StringVar(&o.cloud.Name, "cloud", cloud.AzurePublic, strings.Join(clouds, ", "))
@@ -90,6 +90,9 @@ func (o *upOptions) check() error {
 		return errors.New("--create-time, --update-time and --delete-time must be more than zero, such as 100ms")
 	case o.cloud.Latency < 0:
 		return errors.New("--latency cannot be negative")
+	}
+	if info, err := os.Lstat(o.envFile); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("--env-file %s is not a plain file; name one that may be replaced", o.envFile)
 	}
 	o.cloud.Name = clouds[i]
 	return nil
@@ -115,7 +118,7 @@ func (o upOptions) up(ctx context.Context, out io.Writer) error {
 	defer s.close()
 	welcome, err := s.start(ctx)
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // Ctrl-C is how it is meant to end
+		return nil // Ctrl-C is how it is meant to end
 	}
 	if err != nil {
 		return err

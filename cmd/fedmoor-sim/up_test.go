@@ -169,6 +169,7 @@ func TestBadInputIsRefusedWithTheCure(t *testing.T) {
 		"show":                                   "FEDMOOR_SIM does not name a simulator",
 		"cluster create":                         "give one NAME",
 		"up":                                     "run `make build`, or name it with --binary",
+		"up --env-file .":                        "not a plain file",
 		"up --cloud Mars":                        "none of AzurePublic",
 		"up --update-time 0":                     "more than zero",
 		"up --package " + write(t, "a.zip", "x"): "neither a folder nor a zip file",

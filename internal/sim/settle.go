@@ -43,7 +43,7 @@ func (w *World) drain(ctx context.Context) error {
 			return err
 		}
 	}
-	// A failed operation raises no event, and a cluster that was loaded busy stays so.
+	// A cluster that was loaded in mid-operation stays busy.
 	patience, cancel := context.WithTimeout(ctx, w.longestOperation())
 	defer cancel()
 	for _, c := range slices.DeleteFunc(w.Cloud.Clusters(), atRest) {
@@ -56,13 +56,15 @@ func (w *World) drain(ctx context.Context) error {
 }
 
 func (w *World) awaitOperation(ctx context.Context, id string) {
-	for ctx.Err() == nil {
+	for recheck := time.Second; ctx.Err() == nil; {
 		event := w.awaitedEvent()
 		if c, exists := w.Cloud.Cluster(id); !exists || atRest(c) {
 			return
 		}
 		select {
 		case <-event:
+		case <-time.After(recheck): // an operation that fails raises no event
+			recheck *= 2
 		case <-ctx.Done():
 		}
 	}

@@ -238,3 +238,20 @@ func BenchmarkAWorldsWholeLife(b *testing.B) {
 		w.Close()
 	}
 }
+
+func BenchmarkTenThousandEventsReachTheApp(b *testing.B) {
+	for b.Loop() {
+		w := sim.New(cloud.Options{})
+		w.Cloud.KeepLog(false)
+		must(0, w.Deploy(b.Context(), sim.App{Handler: relay, Instances: 3, NoTimers: true}))
+		event := eventgrid.Event{Type: cloud.ResourceWriteSuccess, Subject: blue, Data: []byte(`{"operationName":"` + sim.ClusterWrite + `"}`)}
+		for range 10_000 {
+			must(0, w.Events.Publish(event))
+		}
+		must(0, w.Settle(b.Context()))
+		if n := len(w.Host.Invocations()); n != 20_000 {
+			b.Fatalf("%d invocations", n)
+		}
+		w.Close()
+	}
+}

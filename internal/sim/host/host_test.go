@@ -142,9 +142,9 @@ func TestATimerRunsOnceAcrossInstances(t *testing.T) {
 	run(t, opts, answer("{}"), func(a *app) {
 		time.Sleep(2 * time.Hour)
 		equal(a.t, a.history(), "00:07 succeeded, 01:07 succeeded")
-		equal(a.t, a.envelopes[0].Get("Data.in.ScheduleStatus.Last").Str, "0001-01-01T00:00:00")
 		time.Sleep(30*24*time.Hour - 2*time.Hour)
 		equal(a.t, len(a.Invocations()), 30*24)
+		equal(a.t, a.envelopes[0].Get("Data.in.ScheduleStatus.Last").Str, "0001-01-01T00:00:00")
 	})
 }
 

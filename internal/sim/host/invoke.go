@@ -2,6 +2,7 @@ package host
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -136,7 +137,8 @@ func (w *worker) post(function, id string, envelope []byte) (*answer, error) {
 	req.Header.Set("X-Azure-Functions-InvocationId", id)
 	resp, err := w.send(req)
 	if err != nil {
-		return nil, err
+		sleep(w.ctx, time.Second) // most likely the process is dying, and its exit says why
+		return nil, cmp.Or(context.Cause(w.ctx), err)
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)

@@ -61,13 +61,15 @@ var (
 	UseLabel = Label("azure.workload.identity/use")
 )
 
+// ClusterLabel holds the cluster's {hash}, as an id is too long for a label.
+var ClusterLabel = Label("fedmoor/cluster")
+
 // CredentialLabel ties a token's Secret to the vault secret that it was minted for.
 var CredentialLabel = Label("fedmoor/credential")
 
 var (
 	formatLabel       = Label("fedmoor/format")
 	installationLabel = Label("fedmoor/installation")
-	clusterLabel      = Label("fedmoor/cluster") // {hash}; an id is too long for a label
 	clusterAnnotation = Annotation("fedmoor/cluster-id")
 	issuerAnnotation  = Annotation("fedmoor/issuer")
 )
@@ -96,7 +98,7 @@ type Object struct {
 
 // Marked returns the object with an owner's labels and annotations.
 func (o Object) Marked(mark resource.Mark) Object {
-	fields := Fields{formatLabel: "1", installationLabel: mark.Installation, clusterLabel: mark.Cluster.Hash(), clusterAnnotation: mark.Cluster.String()}
+	fields := Fields{formatLabel: "1", installationLabel: mark.Installation, ClusterLabel: mark.Cluster.Hash(), clusterAnnotation: mark.Cluster.String()}
 	if mark.Issuer != "" {
 		fields[issuerAnnotation] = mark.Issuer
 	}

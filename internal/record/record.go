@@ -23,16 +23,17 @@ type Record struct {
 	Version int `json:"version"`
 	Status
 
-	// Read is when the last finished pass began. It answers every event from before then.
-	Read   time.Time `json:"read,omitzero"`
-	Writes Writes    `json:"writes,omitzero"`
-	Update Update    `json:"update,omitzero"`
-	Inside Inside    `json:"inside,omitzero"`
+	Writes Writes `json:"writes,omitzero"`
+	Update Update `json:"update,omitzero"`
+	Inside Inside `json:"inside,omitzero"`
 	// Due is when a token is next to be rotated or revoked.
 	Due      time.Time `json:"due,omitzero"`
 	FollowUp FollowUp  `json:"followUp,omitzero"`
 	// Outbox holds the outcomes that have not been published yet.
 	Outbox []Outcome `json:"outbox,omitempty"`
+
+	// Revision is the stored copy's ETag, and empty if there is none.
+	Revision string `json:"-"`
 }
 
 // Writes tells other processes when their readings of this cluster's objects went stale.

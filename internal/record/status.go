@@ -36,7 +36,8 @@ type Status struct {
 	Cluster           resource.ID       `json:"cluster"`
 	State             State             `json:"state"`
 	Conditions        []Condition       `json:"conditions"`
-	Policy            string            `json:"policy"` // the hash of the policy that this was judged by
+	Policy            string            `json:"policy"`            // the hash of the policy that this was judged by
+	LastPass          time.Time         `json:"lastPass,omitzero"` // when the last finished pass began; it answers all that was asked before
 	Rules             []string          `json:"rules,omitempty"`
 	Location          string            `json:"location,omitempty"`
 	KubernetesVersion string            `json:"kubernetesVersion,omitempty"`
@@ -166,4 +167,12 @@ func (o Object) MarshalJSON() ([]byte, error) {
 		ID string `json:"id"`
 		fields
 	}{o.ID(), fields(o)})
+}
+
+// LastChange is the time of the newest line of history.
+func (s *Status) LastChange() time.Time {
+	if len(s.History) == 0 {
+		return time.Time{}
+	}
+	return s.History[len(s.History)-1].Time
 }

@@ -1,0 +1,61 @@
+// Package app puts the parts together, for the function app and for the CLI.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/fedmoor/fedmoor/internal/azure"
+	"github.com/fedmoor/fedmoor/internal/policy"
+	"github.com/fedmoor/fedmoor/internal/reconcile"
+	"github.com/fedmoor/fedmoor/internal/settings"
+	"github.com/fedmoor/fedmoor/internal/snapshot"
+)
+
+// Base is what both start from. Making it calls nothing.
+type Base struct {
+	Settings settings.Settings
+	Account  *azure.Account
+}
+
+// NewBase reads the environment. A nil network is the real one. Beside an error it returns the settings alone.
+func NewBase(env settings.Env, network azure.Network) (Base, error) {
+	s, err := settings.Read(env)
+	cloud, cloudErr := azure.CloudNamed(s.Cloud)
+	if cloudErr != nil {
+		cloudErr = fmt.Errorf("%s: %w", settings.Cloud, cloudErr)
+	}
+	var networkErr error
+	if network == nil {
+		network, networkErr = azure.NewNetwork(env("SSL_CERT_FILE"))
+	}
+	if err := errors.Join(err, cloudErr, networkErr); err != nil {
+		return Base{Settings: s}, err
+	}
+	return Base{s, azure.NewAccount(cloud, network, env)}, nil
+}
+
+// Reconciler returns a reconciler with an empty snapshot. It is where the pause button takes hold.
+func (b Base) Reconciler(p *policy.Policy, peers reconcile.Peers) *reconcile.Reconciler {
+	if b.Settings.Paused {
+		p = p.Paused()
+	}
+	route := func(subscription string) *azure.Session {
+		tenant := p.TenantOfSubscription(subscription)
+		return b.Account.Session(azure.Tenant{ID: tenant.TenantID, ClientID: tenant.ClientID})
+	}
+	return &reconcile.Reconciler{Policy: p, Azure: snapshot.New(route, p.Installation), Peers: peers}
+}
+
+// LoadPolicy reads the policy at a path or a blob URL, once.
+func (b Base) LoadPolicy(ctx context.Context, location string) (*policy.Policy, error) {
+	if !isURL(location) {
+		return policy.Load(location)
+	}
+	data, err := b.download(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	return policy.Parse(withoutQuery(location), data)
+}

@@ -1,0 +1,142 @@
+package app
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/fedmoor/fedmoor/internal/azure"
+	"github.com/fedmoor/fedmoor/internal/notify"
+	"github.com/fedmoor/fedmoor/internal/policy"
+	"github.com/fedmoor/fedmoor/internal/reconcile"
+	"github.com/fedmoor/fedmoor/internal/settings"
+	"github.com/fedmoor/fedmoor/internal/store"
+	"github.com/fedmoor/fedmoor/internal/telemetry"
+)
+
+// policyAge is how long a policy is used before its source is read again.
+const policyAge = 30 * time.Second
+
+// Service is the function app's long-lived state. It always starts: a handler
+// that exits three times stops the host, and with it the events.
+type Service struct {
+	Base
+	Log   *slog.Logger
+	Store *store.Store  // nil if Err is set
+	Topic *notify.Topic // nil unless one is set
+	// Err is what is wrong with the settings. Nothing can be done until a restart with better ones.
+	Err error
+
+	loading *semaphore.Weighted
+	kept    []byte // the policy last stored as good
+	current atomic.Pointer[loaded]
+}
+
+type loaded struct {
+	reconciler *reconcile.Reconciler // nil until some policy has been good
+	problem    error                 // with the source as it is now
+	at         time.Time
+}
+
+// NewService reads the settings and a policy file. It makes no network call.
+func NewService(env settings.Env, network azure.Network, log *slog.Logger) *Service {
+	s := &Service{Log: log, loading: semaphore.NewWeighted(1)}
+	s.current.Store(&loaded{})
+	if s.Base, s.Err = NewBase(env, network); s.Err == nil {
+		if s.Topic, s.Err = notify.Open(s.Account, s.Settings.EventsTopic); s.Err == nil {
+			s.Store, s.Err = store.Open(s.Account, env)
+		}
+	}
+	if s.Err != nil {
+		log.Error("a setting is wrong; events are kept until it is put right", telemetry.Event(telemetry.PolicyInvalid), "error", s.Err.Error())
+	} else if !isURL(s.Settings.Policy) {
+		s.reload(context.Background())
+	}
+	return s
+}
+
+// Policy returns the policy if one is at hand and up to date, without any network call. It may be nil.
+func (s *Service) Policy() *policy.Policy {
+	l := s.current.Load()
+	if time.Since(l.at) >= policyAge && s.Err == nil && !isURL(s.Settings.Policy) && s.loading.TryAcquire(1) {
+		defer s.loading.Release(1)
+		l = s.reload(context.Background())
+	}
+	if l.reconciler == nil || l.problem != nil || time.Since(l.at) >= policyAge {
+		return nil
+	}
+	return l.reconciler.Policy
+}
+
+// PolicyProblem says why the policy in force is not the one at its source, or why there is none.
+func (s *Service) PolicyProblem() error { return errors.Join(s.Err, s.current.Load().problem) }
+
+// Reconciler returns the reconciler for the policy in force: the source's, or else the last good one.
+func (s *Service) Reconciler(ctx context.Context) (*reconcile.Reconciler, error) {
+	if s.Err != nil {
+		return nil, s.Err
+	}
+	if err := s.loading.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer s.loading.Release(1)
+	l := s.current.Load()
+	if time.Since(l.at) >= policyAge {
+		l = s.reload(ctx)
+	}
+	if l.reconciler == nil {
+		return nil, l.problem
+	}
+	return l.reconciler, nil
+}
+
+func (s *Service) reload(ctx context.Context) *loaded {
+	old := s.current.Load()
+	p, problem := s.read(ctx, old.reconciler == nil)
+	l := &loaded{reconciler: old.reconciler, problem: problem, at: time.Now()}
+	if p != nil && (old.reconciler == nil || old.reconciler.Policy.Hash != p.Hash) {
+		l.reconciler = s.Base.Reconciler(p, s.Store)
+		s.Log.InfoContext(ctx, "policy loaded", "policy", p.Hash, "installation", p.Installation, "rules", len(p.Rules), "paused", s.Settings.Paused)
+	}
+	if problem != nil {
+		consequence := "the policy cannot be used; work is kept until it is put right"
+		if l.reconciler != nil {
+			consequence = "the new policy cannot be used; the last good one stays in force"
+		}
+		s.Log.ErrorContext(ctx, consequence, telemetry.Event(telemetry.PolicyInvalid), "error", problem.Error())
+	}
+	s.current.Store(l)
+	return l
+}
+
+// read returns the source's policy. With fallBack, it may return the last good one beside the source's problem.
+func (s *Service) read(ctx context.Context, fallBack bool) (*policy.Policy, error) {
+	if !isURL(s.Settings.Policy) {
+		return policy.Load(s.Settings.Policy)
+	}
+	name := withoutQuery(s.Settings.Policy)
+	var p *policy.Policy
+	data, problem := s.download(ctx, s.Settings.Policy)
+	if problem == nil {
+		p, problem = policy.Parse(name, data)
+	}
+	switch {
+	case problem == nil && !bytes.Equal(data, s.kept):
+		if err := s.Store.KeepPolicy(ctx, name, data); err != nil {
+			s.Log.WarnContext(ctx, "cannot keep a copy of the policy", "error", err.Error())
+		} else {
+			s.kept = data
+		}
+	case problem != nil && fallBack:
+		kept, err := s.Store.KeptPolicy(ctx, name)
+		if problem = errors.Join(problem, err); kept != nil {
+			p, _ = policy.Parse(name+" (last good)", kept)
+		}
+	}
+	return p, problem
+}

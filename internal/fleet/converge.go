@@ -1,0 +1,60 @@
+package fleet
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/fedmoor/fedmoor/internal/azure"
+	"github.com/fedmoor/fedmoor/internal/reconcile"
+	"github.com/fedmoor/fedmoor/internal/record"
+)
+
+// width is how many passes of one tenant run at once.
+const width = 32
+
+// Job is a cluster to converge, and what a preview found that it owns.
+type Job struct {
+	Request reconcile.Request
+	Record  *record.Record
+}
+
+// Converge does for the CLI what the queue does for the app: pass after pass, until
+// nothing more can be done by the deadline. report gets every pass, from many goroutines.
+func Converge(ctx context.Context, r *reconcile.Reconciler, jobs []Job, deadline time.Time, report func(plan *reconcile.Plan, last bool)) {
+	lanes := map[string]*semaphore.Weighted{}
+	var wg sync.WaitGroup
+	for _, job := range jobs {
+		tenant := r.Policy.TenantOf(job.Request.Cluster).Name
+		if lanes[tenant] == nil {
+			lanes[tenant] = semaphore.NewWeighted(width)
+		}
+		lane := lanes[tenant]
+		wg.Go(func() { converge(ctx, r, job, lane, deadline, report) })
+	}
+	wg.Wait()
+}
+
+func converge(ctx context.Context, r *reconcile.Reconciler, job Job, lane *semaphore.Weighted, deadline time.Time, report func(*reconcile.Plan, bool)) {
+	var tries record.Tries
+	var earlier *reconcile.Plan
+	for lane.Acquire(ctx, 1) == nil {
+		// A pass that has begun is not cut short by the deadline, which is about waiting.
+		limited, cancel := context.WithTimeout(ctx, reconcile.PassTime)
+		plan := r.Pass(limited, job.Request, job.Record, func(context.Context) error { return nil })
+		cancel()
+		lane.Release(1)
+
+		plan.Inherit(earlier)
+		after, again := plan.Next(&tries)
+		left := time.Until(deadline)
+		again = again && left > 0 && after < left+time.Minute && ctx.Err() == nil
+		report(plan, !again)
+		if !again || azure.Sleep(ctx, min(after, left)) != nil {
+			return
+		}
+		earlier, job.Request.Ask = plan, plan.Outstanding()
+	}
+}

@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [e2e]
+  build-tags: [e2e, bench]
   allow-parallel-runners: true
 
 linters:
@@ -34,7 +34,7 @@ linters:
     depguard:
       rules:
         product-has-no-simulator:
-          files: ["!$test", "!**/internal/sim/**", "!**/cmd/fedmoor-sim/**", "!**/e2e/**", "!**/bench/**"]
+          files: ["!$test", "!**/internal/sim/**", "!**/internal/simtest/**", "!**/cmd/fedmoor-sim/**", "!**/e2e/**", "!**/bench/**"]
           deny:
             - pkg: github.com/fedmoor/fedmoor/internal/sim
               desc: the tested binary is the shipped binary

@@ -1,0 +1,67 @@
+package handlers
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/fedmoor/fedmoor/internal/resource"
+	"github.com/fedmoor/fedmoor/internal/store"
+	"github.com/fedmoor/fedmoor/internal/telemetry"
+)
+
+// operations maps the event types that matter to the one operation that each must name.
+var operations = map[string]string{
+	"Microsoft.Resources.ResourceWriteSuccess":  string(resource.Cluster) + "/write",
+	"Microsoft.Resources.ResourceDeleteSuccess": string(resource.Cluster) + "/delete",
+}
+
+var errNotEvent = errors.New("it is not an event")
+
+// clusterOf returns the cluster that an event in either schema is about. That id is all we take from it.
+func clusterOf(raw []byte) (resource.ID, error) {
+	var event struct {
+		EventType, Type, Subject string
+		Data                     json.RawMessage
+	}
+	if json.Unmarshal(raw, &event) != nil || event.EventType+event.Type == "" {
+		return resource.ID{}, errNotEvent
+	}
+	kind := cmp.Or(event.EventType, event.Type)
+	operation, matters := operations[kind]
+	if !matters {
+		return resource.ID{}, fmt.Errorf("its type is %.100q", kind)
+	}
+	var data struct{ OperationName string }
+	if json.Unmarshal(unquote(event.Data), &data) == nil && data.OperationName != "" && !strings.EqualFold(data.OperationName, operation) {
+		return resource.ID{}, fmt.Errorf("its operation is %.100q", data.OperationName)
+	}
+	id, err := resource.Parse(resource.Cluster, event.Subject)
+	if err != nil {
+		return resource.ID{}, fmt.Errorf("its subject %.300q is not a cluster", event.Subject)
+	}
+	return id, nil
+}
+
+// clusterEvent makes no network call, and never fails: Event Grid would retry for a day, and delay other events meanwhile.
+func (h handlers) clusterEvent(ctx context.Context, in *invocation) (outputs, error) {
+	id, err := clusterOf(in.trigger())
+	if err != nil {
+		h.Log.InfoContext(ctx, "event dropped", "why", err.Error())
+		return outputs{}, nil
+	}
+	ctx, end := telemetry.Span(telemetry.With(ctx, "cluster", id.String()), "ClusterEvent", "")
+	defer end(nil)
+	if p := h.Policy(); p != nil && !p.Covers(id) {
+		h.Log.InfoContext(ctx, "event dropped", "why", "no rule's scopes hold the cluster")
+		return outputs{}, nil
+	}
+	h.Log.InfoContext(ctx, "event queued")
+	return outputs{Work: []store.Message{{
+		Version: store.MessageVersion, Cluster: id, Trigger: store.ByEvent, Asked: time.Now().UTC(), Trace: telemetry.Parent(ctx),
+	}}}, nil
+}

@@ -1,0 +1,105 @@
+// Package api is fedmoor's HTTP API, as a plain [http.Handler].
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/fedmoor/fedmoor/internal/app"
+	"github.com/fedmoor/fedmoor/internal/reconcile"
+)
+
+const (
+	// MaxBody is the largest request body.
+	MaxBody = 1 << 20
+	// MaxClusters is how many clusters one call may name.
+	MaxClusters = 1000
+
+	// answerTime is within the 230 seconds after which Azure's front end drops a caller.
+	answerTime = 200 * time.Second
+
+	// PolicyHeader carries the hash of the policy in force on every answer.
+	PolicyHeader = "Fedmoor-Policy"
+)
+
+// call is a request that has passed the door.
+type call struct {
+	*http.Request
+	caller     string
+	reconciler *reconcile.Reconciler
+}
+
+// A route cannot exist without the role that it needs.
+type route struct {
+	method, path string
+	role         role
+	serve        func(http.ResponseWriter, call) error
+}
+
+// API serves the routes under /api.
+type API struct{ *app.Service }
+
+func (a API) routes() []route {
+	return append([]route{
+		{http.MethodPost, "/api/v1/plan", reader, a.plan},
+		{http.MethodPost, "/api/v1/reconcile", operator, a.reconcile},
+		{http.MethodPost, "/api/v1/rotate", operator, a.rotate},
+		{http.MethodPost, "/api/v1/doctor", reader, a.doctor},
+	}, a.statusRoutes()...)
+}
+
+func (a API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), answerTime)
+	defer cancel()
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if err := a.serve(w, r.WithContext(ctx)); err != nil {
+		p, ok := errors.AsType[*Problem](err)
+		if !ok {
+			p = problem(http.StatusBadGateway, "AzureUnavailable", "%s", err)
+		}
+		p.write(w)
+	}
+}
+
+func (a API) serve(w http.ResponseWriter, r *http.Request) error {
+	who, err := a.identify(r)
+	if err != nil {
+		return err
+	}
+	route, err := a.find(w, r)
+	if err != nil {
+		return err
+	}
+	if err := who.may(route.role); err != nil {
+		return err
+	}
+	if r.ContentLength > MaxBody {
+		return tooLarge()
+	}
+	reconciler, err := a.Reconciler(r.Context())
+	if err != nil {
+		return problem(http.StatusServiceUnavailable, "NotConfigured", "%s", err)
+	}
+	w.Header().Set(PolicyHeader, reconciler.Policy.Hash)
+	return route.serve(w, call{r, who.name, reconciler})
+}
+
+func (a API) find(w http.ResponseWriter, r *http.Request) (route, error) {
+	var known []string
+	for _, route := range a.routes() {
+		known = append(known, route.method+" "+route.path)
+		if !strings.EqualFold(route.path, strings.TrimSuffix(r.URL.Path, "/")) {
+			continue
+		}
+		if route.method == r.Method {
+			return route, nil
+		}
+		w.Header().Set("Allow", route.method)
+		return route, problem(http.StatusMethodNotAllowed, "MethodNotAllowed", "%s takes %s", route.path, route.method)
+	}
+	return route{}, problem(http.StatusNotFound, "NoSuchRoute", "the routes are %s", strings.Join(known, ", "))
+}

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fedmoor/fedmoor/internal/fleet"
+	"github.com/fedmoor/fedmoor/internal/reconcile"
+	"github.com/fedmoor/fedmoor/internal/record"
+	"github.com/fedmoor/fedmoor/internal/report"
+)
+
+const pruneUsage = "also remove what no rule asks for; for a named cluster, even if it is excluded or unmatched"
+
+func (c *cli) plan() *cobra.Command {
+	var ask record.Ask
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "plan [CLUSTER...]",
+		Short: "Show what apply would do, and write nothing",
+		Long: "Show what apply would do for the named clusters, or for every cluster in scope.\n" +
+			"Exits 0 if there is nothing to do, 2 if there are changes to make, and 1 if anything is blocked or could not be read.",
+		Example: `  fedmoor plan
+  fedmoor plan payments --show-unchanged
+  fedmoor plan -o markdown > comment.md`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			s, err := c.open(cmd.Context(), args)
+			if err != nil {
+				return err
+			}
+			var plans report.Collector
+			result, _ := c.survey(cmd.Context(), s, reconcile.Request{Ask: ask}, &plans)
+			if err := cmd.Context().Err(); err != nil {
+				return err
+			}
+			return c.showPlan(plans.Run(s.Policy.Hash, result), all)
+		},
+	}
+	cmd.Flags().BoolVar(&ask.Prune, "prune", false, pruneUsage)
+	cmd.Flags().BoolVar(&all, "show-unchanged", false, "also list what is in place")
+	c.formats(cmd, "table", "json", "markdown")
+	return cmd
+}
+
+func (c *cli) showPlan(run *report.Run, all bool) error {
+	switch err := c.show(run, report.Options{All: all}); {
+	case err != nil:
+		return err
+	case run.Failed():
+		return exit(exitFailed)
+	case run.Unfinished():
+		return exit(exitChanges)
+	}
+	return nil
+}
+
+// survey previews the session's clusters into plans, and returns a job for each that a pass can bring further.
+func (c *cli) survey(ctx context.Context, s *session, req reconcile.Request, plans *report.Collector) (fleet.Result, []fleet.Job) {
+	progress := c.progress("reading the fleet")
+	defer progress.stop()
+	var mu sync.Mutex
+	var jobs []fleet.Job
+	var seen int
+	req.Since = s.began
+	survey := fleet.Survey{Reconciler: s.Reconciler, Request: req, Visit: func(_ context.Context, plan *reconcile.Plan, rec *record.Record) {
+		plans.Add(plan)
+		mu.Lock()
+		defer mu.Unlock()
+		seen++
+		progress.set("planned %s", report.Count(seen, "cluster", "clusters"))
+		if plan.Unfinished() {
+			job := fleet.Job{Request: plan.Observed.Request, Record: rec}
+			job.Request.Survey = nil
+			rec.Own(plan.Held()...)
+			jobs = append(jobs, job)
+		}
+	}}
+	result := survey.Run(ctx, s.named)
+	slices.SortFunc(jobs, func(a, b fleet.Job) int { return a.Request.Cluster.Compare(b.Request.Cluster) })
+	return result, jobs
+}
+
+func (c *cli) show(run *report.Run, options report.Options) error {
+	switch c.output {
+	case "json":
+		return report.JSON(c.Stdout, run)
+	case "markdown":
+		return run.Markdown(c.Stdout, options)
+	default:
+		options.Style = c.style()
+		return run.Text(c.Stdout, options)
+	}
+}

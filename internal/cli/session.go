@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/fedmoor/fedmoor/internal/app"
+	"github.com/fedmoor/fedmoor/internal/fleet"
+	"github.com/fedmoor/fedmoor/internal/policy"
+	"github.com/fedmoor/fedmoor/internal/reconcile"
+	"github.com/fedmoor/fedmoor/internal/resource"
+)
+
+// session is one run of a command against Azure.
+type session struct {
+	*reconcile.Reconciler
+	began time.Time
+	named []resource.ID // none means every cluster in scope
+}
+
+func (c *cli) loadPolicy(ctx context.Context) (app.Base, *policy.Policy, error) {
+	base, err := app.NewBase(c.Env, c.Network)
+	if err != nil {
+		return base, nil, err
+	}
+	p, err := base.LoadPolicy(ctx, cmp.Or(c.policyPath, base.Settings.Policy))
+	return base, p, err
+}
+
+func (c *cli) open(ctx context.Context, clusters []string) (*session, error) {
+	base, p, err := c.loadPolicy(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{Reconciler: base.Reconciler(p, &reconcile.Alone{}), began: time.Now()}
+	s.named, err = fleet.Find(ctx, s.Reconciler, s.began, clusters)
+	return s, err
+}

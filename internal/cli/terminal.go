@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/fedmoor/fedmoor/internal/report"
+)
+
+// width is a terminal's, and 0 for anything else.
+func (c *cli) width(w io.Writer) int {
+	f, ok := w.(*os.File)
+	if !ok || c.Env("TERM") == "dumb" {
+		return 0
+	}
+	width, _, _ := term.GetSize(int(f.Fd()))
+	return width
+}
+
+func (c *cli) style() report.Style { return c.width(c.Stdout) > 0 && c.Env("NO_COLOR") == "" }
+
+var errNotConfirmed = errors.New("nothing was changed; answer yes, or pass --yes")
+
+func (c *cli) confirm(ctx context.Context, question string) error {
+	fmt.Fprintf(c.Stderr, "\n%s [y/N] ", question)
+	answer := make(chan string, 1)
+	go func() { // a read from a terminal cannot be interrupted, so it is left behind on Ctrl-C
+		line, _ := bufio.NewReader(c.Stdin).ReadString('\n')
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	defer fmt.Fprintln(c.Stderr)
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case line := <-answer:
+		if line != "y" && line != "yes" {
+			return errNotConfirmed
+		}
+		return nil
+	}
+}
+
+// progress keeps one line up to date on a terminal. Elsewhere it prints plain lines. Both go to stderr.
+type progress struct {
+	out   io.Writer
+	width int
+	began time.Time
+
+	mu     sync.Mutex
+	status string
+	timer  *time.Timer // nil once stopped
+}
+
+func (c *cli) progress(status string) *progress {
+	p := &progress{out: c.Stderr, width: c.width(c.Stderr), began: time.Now(), status: status}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.timer = time.AfterFunc(p.interval(), p.tick)
+	return p
+}
+
+func (p *progress) interval() time.Duration {
+	if p.width > 0 {
+		return 250 * time.Millisecond
+	}
+	return 30 * time.Second
+}
+
+func (p *progress) tick() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.timer == nil {
+		return
+	}
+	line := []rune(fmt.Sprintf("[%s] %s", time.Since(p.began).Round(time.Second), report.Printable(p.status)))
+	if p.width > 0 {
+		fmt.Fprint(p.out, "\r\x1b[K", string(line[:min(len(line), p.width-1)]))
+	} else {
+		fmt.Fprintln(p.out, string(line))
+	}
+	p.timer.Reset(p.interval())
+}
+
+func (p *progress) set(format string, args ...any) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.status = fmt.Sprintf(format, args...)
+}
+
+// say prints a line that stays.
+func (p *progress) say(format string, args ...any) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.clear()
+	fmt.Fprintln(p.out, report.Printable(fmt.Sprintf(format, args...)))
+}
+
+func (p *progress) stop() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.timer != nil {
+		p.timer.Stop()
+		p.timer = nil
+		p.clear()
+	}
+}
+
+func (p *progress) clear() {
+	if p.width > 0 {
+		fmt.Fprint(p.out, "\r\x1b[K")
+	}
+}

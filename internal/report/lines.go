@@ -1,0 +1,194 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fedmoor/fedmoor/internal/reconcile"
+	"github.com/fedmoor/fedmoor/internal/record"
+)
+
+// Options says how to show a run to people.
+type Options struct {
+	Style Style
+	// Applied words the steps as results.
+	Applied bool
+	// All lists the steps that are in place, and the clusters that have no other.
+	All bool
+}
+
+// A line is part of a diff. The terminal and Markdown show the same ones.
+type line struct {
+	sign   string
+	colour Colour
+	text   string
+	aside  string
+}
+
+// notes numbers the warnings, so that one that fits 200 clusters is printed once.
+type notes []string
+
+func (n *notes) refer(warnings []string) (marks string) {
+	for _, w := range warnings {
+		if !slices.Contains(*n, w) {
+			*n = append(*n, w)
+		}
+		marks += fmt.Sprintf(" [%d]", slices.Index(*n, w)+1)
+	}
+	return marks
+}
+
+var (
+	signs = map[reconcile.Action]line{
+		reconcile.Create: {sign: "+", colour: Green}, reconcile.Delete: {sign: "-", colour: Red}, reconcile.Revoke: {sign: "-", colour: Red},
+		reconcile.Update: {sign: "~", colour: Yellow}, reconcile.Refresh: {sign: "~", colour: Cyan}, reconcile.Rotate: {sign: "~", colour: Yellow},
+	}
+	past = map[reconcile.Action]string{
+		reconcile.Create: "created", reconcile.Update: "updated", reconcile.Delete: "deleted",
+		reconcile.Refresh: "refreshed", reconcile.Rotate: "rotated", reconcile.Revoke: "revoked",
+	}
+)
+
+func (c Cluster) lines(o Options, n *notes) (lines []line) {
+	if !slices.ContainsFunc(c.Steps, func(s *reconcile.Step) bool { return !s.Settled() }) && c.Message != "" {
+		lines = append(lines, line{sign: " ", text: c.Message})
+	}
+	for _, s := range c.Steps {
+		if s.State != reconcile.InPlace || o.All {
+			lines = append(lines, stepLines(s, n)...)
+		}
+	}
+	return lines
+}
+
+func stepLines(s *reconcile.Step, n *notes) []line {
+	head, verb := signs[s.Action], string(s.Action)
+	switch s.State {
+	case reconcile.Planned:
+	case reconcile.Done:
+		verb = past[s.Action]
+	case reconcile.Reported:
+		verb = "would " + strings.Replace(verb, string(reconcile.None), "write", 1)
+	case reconcile.Blocked, reconcile.Failed:
+		head, verb = line{sign: "!", colour: Red}, string(s.State)+" ("+s.Reason+"):"
+	case reconcile.Waiting:
+		head, verb = line{sign: ".", colour: Yellow}, "later:"
+	case reconcile.Skipped:
+		head, verb = line{sign: "#", colour: Dim}, "note:"
+	case reconcile.InPlace:
+		head, verb = line{sign: "=", colour: Dim}, "in place:"
+	}
+	head.text = verb + " " + s.Subject
+	if s.Irreversible {
+		head.text += " (IRREVERSIBLE)"
+	}
+	if s.Disruptive {
+		head.text += " (DISRUPTIVE)"
+	}
+	head.text += n.refer(s.Warnings)
+	if s.Rule != "" {
+		head.aside = "rule " + s.Rule + ", " + s.Position
+	}
+
+	lines := []line{head}
+	add := func(colour Colour, prefix, text string) {
+		for part := range strings.Lines(text) {
+			lines = append(lines, line{sign: " ", colour: colour, text: "    " + prefix + strings.TrimSuffix(part, "\n")})
+		}
+	}
+	switch {
+	case s.State == reconcile.Skipped || s.State == reconcile.Blocked || s.State == reconcile.Failed:
+	case s.Action == reconcile.Refresh && s.State == reconcile.Done:
+		add(Plain, "", "the value is the same, so only its expiry moved")
+	case s.Before == "" || s.After == "":
+		add(Dim, "", s.Before+s.After)
+	case len(s.Before+s.After) < 80 && !strings.Contains(s.Before+s.After, "\n"):
+		add(Plain, "", s.Before+" -> "+s.After)
+	default:
+		add(Dim, "before: ", s.Before)
+		add(Plain, "after:  ", s.After)
+	}
+	if s.Message != "" {
+		lines = append(lines, line{sign: " ", text: "    " + s.Message})
+	}
+	add(Cyan, "", s.Snippet)
+	return lines
+}
+
+// footer lists what concerns the whole fleet.
+func (r *Run) footer() (lines []line) {
+	for _, p := range r.Problems {
+		lines = append(lines, line{sign: "!", colour: Red, text: "not surveyed (" + p.Reason + "): " + p.Scope}, line{sign: " ", text: "    " + p.Message})
+	}
+	for _, s := range r.Strays {
+		lines = append(lines,
+			line{sign: "#", colour: Yellow, text: "a FIC has our mark, and no known cluster is called " + s.Cluster + "; if that cluster is gone, run:"},
+			line{sign: " ", colour: Cyan, text: "    " + s.Command})
+	}
+	for _, s := range r.NearlyFull {
+		lines = append(lines, line{sign: "#", colour: Yellow, text: fmt.Sprintf("identity %s holds %d of %d FICs; add identities with identityPool", s.Identity.Name(), s.Used, s.Slots)})
+	}
+	return lines
+}
+
+// Summary is the one-line total.
+func (r *Run) Summary(applied bool) string {
+	actions := map[reconcile.Action]int{}
+	for _, c := range r.Clusters {
+		for _, s := range c.Steps {
+			if s.State == reconcile.Done || s.State == reconcile.Planned && !applied {
+				actions[s.Action]++
+			}
+		}
+	}
+	var steps, clusters []string
+	for _, action := range []reconcile.Action{reconcile.Create, reconcile.Update, reconcile.Rotate, reconcile.Refresh, reconcile.Revoke, reconcile.Delete} {
+		if n := actions[action]; n > 0 && applied {
+			steps = append(steps, fmt.Sprintf("%d %s", n, past[action]))
+		} else if n > 0 {
+			steps = append(steps, fmt.Sprintf("%d to %s", n, action))
+		}
+	}
+	n := r.Totals.Steps
+	for _, part := range []struct {
+		n    int
+		text string
+	}{{n[reconcile.Waiting], "later"}, {n[reconcile.Reported], "held by report mode"}, {n[reconcile.Blocked], "blocked"}, {n[reconcile.Failed], "failed"}} {
+		if part.n > 0 {
+			steps = append(steps, fmt.Sprintf("%d %s", part.n, part.text))
+		}
+	}
+	for _, state := range record.States {
+		if n := r.Totals.Clusters[state]; n > 0 {
+			clusters = append(clusters, fmt.Sprintf("%d %s", n, state))
+		}
+	}
+
+	title := "Plan"
+	if applied {
+		title = "Result"
+	}
+	if len(steps) == 0 {
+		steps = []string{"no changes"}
+	}
+	if len(clusters) == 0 {
+		return fmt.Sprintf("%s: %s. No cluster was found in the policy's scopes.", title, steps[0])
+	}
+	return fmt.Sprintf("%s: %s. %s: %s.", title, strings.Join(steps, ", "), Count(len(r.Clusters), "cluster", "clusters"), strings.Join(clusters, ", "))
+}
+
+// titles names each cluster as briefly as tells it from the others.
+func (r *Run) titles() []string {
+	seen := map[string]int{}
+	for _, c := range r.Clusters {
+		seen[c.ID.Short()]++
+	}
+	titles := make([]string, len(r.Clusters))
+	for i, c := range r.Clusters {
+		if titles[i] = c.ID.Short(); seen[titles[i]] > 1 {
+			titles[i] = c.ID.Subscription() + "/" + titles[i]
+		}
+	}
+	return titles
+}

@@ -1,0 +1,162 @@
+// Package simtest runs the whole product against the simulator, in one process and under virtual time.
+// Requests go through the real SDK and azidentity; only the sockets are left out.
+package simtest
+
+import (
+	"context"
+	"crypto/tls"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/fedmoor/fedmoor/internal/azure"
+	"github.com/fedmoor/fedmoor/internal/sim"
+	"github.com/fedmoor/fedmoor/internal/sim/cloud"
+)
+
+// T is what a [World] needs of a test. A property test's T has it too.
+type T interface {
+	Helper()
+	Logf(format string, args ...any)
+	Errorf(format string, args ...any)
+	Fatalf(format string, args ...any)
+	Failed() bool
+}
+
+// World is a simulated Azure with a policy, a CLI, and once deployed the app.
+type World struct {
+	*sim.World
+	T          T
+	PolicyPath string
+	// Env is the CLI's environment, and is added to the app's when it is deployed.
+	Env map[string]string
+	// Log is what all instances of the app have logged.
+	Log Buffer
+}
+
+// azidentity reads these two from the real environment, and they are the same for every world.
+var signIn = sync.OnceFunc(func() {
+	_ = os.Setenv("IDENTITY_ENDPOINT", cloud.IdentityEndpoint)
+	_ = os.Setenv("IDENTITY_HEADER", cloud.IdentityHeader)
+})
+
+// Run runs test in a new world under virtual time. The identities and vaults that the policy names exist.
+func Run(t *testing.T, options cloud.Options, policy string, test func(*World)) {
+	t.Helper()
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		w := New(t, dir, options, policy)
+		defer w.Close()
+		test(w)
+	})
+}
+
+// New is [Run] for callers that make their own bubble, or want real time. Close the world when done.
+func New(t T, dir string, options cloud.Options, policy string) *World {
+	signIn()
+	w := &World{World: sim.New(options), T: t, PolicyPath: filepath.Join(dir, "fedmoor.yaml")}
+	w.Env = map[string]string{
+		"FEDMOOR_POLICY": w.PolicyPath, "FEDMOOR_CLOUD": options.Name,
+		"IDENTITY_ENDPOINT": cloud.IdentityEndpoint, "AZURE_CLIENT_ID": w.Cloud.ClientID,
+	}
+	w.SetPolicy(policy)
+	return w
+}
+
+// Close ends the world, and shows the end of the app's log if the test has failed.
+func (w *World) Close() {
+	w.World.Close()
+	if log := w.Log.String(); w.T.Failed() && log != "" {
+		w.T.Logf("the app's log ends:\n%s", log[max(len(log)-6000, 0):])
+	}
+}
+
+var shorthand = regexp.MustCompile(`<(subscription|group|cluster|identity|vault) ?([^<>]*)>`)
+
+// Expand spells out <subscription>, <group NAME>, <cluster NAME>, <identity NAME> and <vault NAME> as quoted ids.
+func Expand(policy string) string {
+	return shorthand.ReplaceAllStringFunc(policy, func(text string) string {
+		parts := shorthand.FindStringSubmatch(text)
+		return `"` + map[string]func(string) string{
+			"subscription": func(string) string { return "/subscriptions/" + cloud.Subscription },
+			"group":        cloud.GroupID, "cluster": Cluster, "identity": Identity, "vault": Vault,
+		}[parts[1]](parts[2]) + `"`
+	})
+}
+
+// Cluster is the id of group/name, or of a name in the group prod.
+func Cluster(name string) string {
+	if group, name, ok := strings.Cut(name, "/"); ok {
+		return cloud.ClusterID(group, name)
+	}
+	return cloud.ClusterID("prod", name)
+}
+
+// Identity is the id of an identity in the group shared.
+func Identity(name string) string { return cloud.IdentityID("shared", name) }
+
+// Vault is the id of a vault in the group shared.
+func Vault(name string) string { return cloud.VaultID("shared", name) }
+
+// SetPolicy replaces the policy, after [Expand]. A running app takes it up within half a minute.
+func (w *World) SetPolicy(policy string) {
+	w.T.Helper()
+	text := []byte(Expand(policy))
+	w.Furnish(text)
+	w.Must(os.WriteFile(w.PolicyPath, text, 0o600))
+}
+
+// Must ends the test on an error.
+func (w *World) Must(err error) {
+	w.T.Helper()
+	if err != nil {
+		w.T.Fatalf("%v", err)
+	}
+}
+
+// Settle waits until no operation, event or queued work is left, and fails if a day is not enough.
+func (w *World) Settle() {
+	w.T.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), 24*time.Hour)
+	defer cancel()
+	w.Must(w.World.Settle(ctx))
+}
+
+// NoWrites fails the test if anything is written to Azure, or into a cluster, during do.
+func (w *World) NoWrites(do func()) {
+	w.T.Helper()
+	before := len(w.Cloud.Writes())
+	do()
+	if writes := w.Cloud.Writes()[before:]; len(writes) > 0 {
+		w.T.Fatalf("want no writes, got %v", writes)
+	}
+}
+
+// Network sends everything through one transport, whatever the TLS settings.
+func Network(transport http.RoundTripper) azure.Network {
+	return func(*tls.Config) http.RoundTripper { return transport }
+}
+
+// Buffer is text that many goroutines write.
+type Buffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *Buffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *Buffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}

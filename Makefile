@@ -1,0 +1,72 @@
+# build, test and demo need only Go. lint, e2e and bench install the programs that they use into TOOLS.
+
+TOOLS   ?= $(HOME)/.cache/fedmoor-tools
+POLICY  ?= fedmoor.yaml
+PREFIX  ?= $(HOME)/.local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+EXE     := $(shell go env GOEXE)
+BUILD   := go build -trimpath -buildvcs=false -ldflags '-s -w -X github.com/fedmoor/fedmoor.version=$(VERSION)'
+WITH    := TOOLS='$(TOOLS)' e2e/with-tools
+
+export CGO_ENABLED := 0
+
+.PHONY: help build test demo lint e2e model fuzz bench package deploy install release clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  %-8s %s\n", $$1, $$2 }' Makefile
+
+build: ## Write bin/fedmoor and bin/fedmoor-sim
+	$(BUILD) -o bin/ ./cmd/fedmoor ./cmd/fedmoor-sim
+
+test: ## Run the tests that need nothing but Go
+	go test ./...
+
+demo: build ## Watch a cluster being onboarded, in a simulated Azure
+	@bin/fedmoor-sim$(EXE) demo
+
+lint: ## Run go vet and golangci-lint
+	go vet -tags e2e,bench ./...
+	$(WITH) golangci-lint -- golangci-lint run
+
+e2e: ## Run the tests against real programs and, from FEDMOOR_RECORDED_DIR, recorded Azure bodies
+	$(WITH) azurite kube az tofu bicep chromium -- e2e/run
+
+model: ## Run 10,000 random histories of a fleet
+	go test ./internal/scenario -run TestAnyHistory -timeout 2h -histories 10000
+
+fuzz: ## Fuzz each parser for ten seconds
+	@set -e; for file in $$(grep -rl '^func Fuzz' --include '*_test.go' .); do \
+		for name in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\).*/\1/p' $$file); do \
+			go test $$(dirname $$file) -run '^$$' -fuzz "^$$name$$" -fuzztime 10s; \
+		done; \
+	done
+
+bench: build ## Measure fedmoor, beside an az script and OpenTofu
+	$(WITH) az tofu -- bench/run
+
+package: ## Write dist/fedmoor.zip and dist/app/ for the Functions host, with POLICY in them
+	go run ./cmd/fedmoor validate '$(POLICY)'
+	GOOS=linux GOARCH=amd64 $(BUILD) -o dist/linux/fedmoor ./cmd/fedmoor
+	go run ./cmd/fedmoor-pack --binary dist/linux/fedmoor --policy '$(POLICY)' --dir dist/app --zip dist/fedmoor.zip
+
+deploy: build package ## Deploy to Azure; see docs/deploy.md
+	POLICY='$(POLICY)' infra/deploy.sh
+
+install: build ## Copy both programs to PREFIX/bin
+	mkdir -p '$(PREFIX)/bin'
+	install -m 755 bin/fedmoor$(EXE) bin/fedmoor-sim$(EXE) '$(PREFIX)/bin'
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+
+release: ## Write an archive to dist/ for each of PLATFORMS
+	@set -e; for platform in $(PLATFORMS); do \
+		name=fedmoor-$(VERSION)-$${platform%/*}-$${platform#*/}; \
+		rm -rf dist/$$name; mkdir -p dist/$$name; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(BUILD) -o dist/$$name/ ./cmd/fedmoor ./cmd/fedmoor-sim; \
+		cp -R README.md LICENSE docs examples infra dist/$$name; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
+		echo dist/$$name.tar.gz; \
+	done
+
+clean: ## Remove what the other targets wrote here
+	rm -rf bin dist

@@ -26,7 +26,6 @@ rules:
     export:
       # Annotates apps/api with the client id of the member that its cluster was given.
       serviceAccounts: true
-      createNamespaces: true
 
 cleanup:
   deletedClusters: delete

@@ -14,20 +14,21 @@ type collector struct {
 	policy *policy.Policy
 	live   []Cluster
 	needs  map[assignment]*need
-	notes  []string
+	notes  []note
 }
 
-func (c *collector) note(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(c.notes, text) {
-		c.notes = append(c.notes, text)
-	}
-}
+// note is about the clusters of one tenant.
+type note struct{ tenant, text string }
 
 // scoped is one rule at work in one of its scopes.
 type scoped struct {
 	*collector
 	rule     *policy.Rule
 	clusters resource.Scope
+}
+
+func (s scoped) note(format string, args ...any) {
+	s.notes = append(s.notes, note{s.policy.TenantOfSubscription(s.clusters.Subscription).Name, fmt.Sprintf(format, args...)})
 }
 
 func (c *collector) addRule(rule *policy.Rule) {
@@ -107,6 +108,7 @@ func (s scoped) addCredentials() {
 			s.needOn(clusterAdmin, s.clusters, "read the admin kubeconfig")
 		case policy.TokenCredential:
 			s.needInside(tokenIssuer, s.clusters, "mint and revoke tokens")
+			s.needNamespace(entry.Token.ServiceAccount.Namespace)
 			if entry.Token.ClusterRole != "" {
 				s.needInside(roleBinder, s.clusters, "bind the token's ServiceAccount to ClusterRole "+entry.Token.ClusterRole)
 			}
@@ -119,18 +121,22 @@ func (s scoped) addExport() {
 	export := s.rule.Export
 	if export.ServiceAccounts != nil {
 		s.needInside(serviceAccountWriter, s.clusters, "export ServiceAccounts")
-	}
-	if export.CreateNamespaces {
-		s.needInside(namespaceCreator, s.clusters, "create missing namespaces")
+		s.needNamespace("") // other rules may federate ServiceAccounts in any
 	}
 	for _, entry := range export.ConfigMaps {
-		clusters, ok := s.clusters, true
-		if entry.Cluster != nil {
-			clusters, ok = s.target(*entry.Cluster)
+		if entry.Cluster == nil {
+			s.needInside(configMapWriter, s.clusters, "export ConfigMaps")
+			s.needNamespace(string(entry.Namespace))
+		} else if management, ok := s.target(*entry.Cluster); ok {
+			s.needInside(configMapWriter, management, "export ConfigMaps")
 		}
-		if ok {
-			s.needInside(configMapWriter, clusters, "export ConfigMaps")
-		}
+	}
+}
+
+// needNamespace is for a namespace in the cluster itself. None is ever made in a management cluster.
+func (s scoped) needNamespace(name string) {
+	if !slices.Contains([]string{"default", "kube-node-lease", "kube-public", "kube-system"}, name) {
+		s.needInside(namespaceCreator, s.clusters, "create missing namespaces")
 	}
 }
 
@@ -170,7 +176,7 @@ func (s scoped) needInside(r *role, clusters resource.Scope, to string) {
 
 // kubernetesRights is the data roles in Kubernetes' own words.
 var kubernetesRights = map[*role]string{
-	configMapWriter:      "get, list, create, patch and delete configmaps",
+	configMapWriter:      "get, list, create, patch and delete configmaps, and get namespaces",
 	serviceAccountWriter: "get, list, create, patch and delete serviceaccounts, and get namespaces",
 	namespaceCreator:     "get and create namespaces",
 	tokenIssuer:          "get, list, create, patch and delete serviceaccounts and secrets, create serviceaccounts/token, and get namespaces",

@@ -62,6 +62,7 @@ func callsFor(cluster resource.ID, d policy.Desired) []call {
 		default:
 			inside("serviceaccounts", cluster)
 			inside("secrets", cluster)
+			inside("namespaces", cluster)
 		}
 		if credential.Token.ClusterRole != "" {
 			inside("rbac.authorization.k8s.io/clusterrolebindings", cluster)
@@ -69,12 +70,13 @@ func callsFor(cluster resource.ID, d policy.Desired) []call {
 	}
 	if d.ServiceAccounts != nil {
 		inside("serviceaccounts", cluster)
-		if d.ServiceAccounts.CreateNamespaces {
-			inside("namespaces", cluster)
-		}
+		inside("namespaces", cluster)
 	}
 	for _, configMap := range d.ConfigMaps {
 		inside("configmaps", configMap.Cluster)
+		if configMap.Cluster == cluster && configMap.Name.Namespace != "kube-system" {
+			inside("namespaces", cluster)
+		}
 	}
 	return calls
 }
@@ -110,7 +112,8 @@ func drawPolicy(t *rapid.T) *policy.Policy {
 		},
 		{
 			"export: {serviceAccounts: true}",
-			"export: {serviceAccounts: true, createNamespaces: true, configMaps: [{name: a/b}]}",
+			"export: {configMaps: [{name: a/b}]}",
+			"export: {configMaps: [{name: kube-system/b}]}",
 			"export: {configMaps: [{name: 'a/{hash}', cluster: $cluster/hub}]}",
 		},
 	}

@@ -4,17 +4,21 @@ package permissions
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/fedmoor/fedmoor/internal/policy"
 )
 
 // Set is the role assignments that a policy needs. None can be left out.
 type Set struct {
+	Version int      `json:"version"`
 	Entries []Entry  `json:"entries"`
 	Notes   []string `json:"notes"` // what is not known, or is not an Azure role
 
 	tenants []string // home first
+	notes   []note
 }
 
 // Entry is one role assignment for the identity that fedmoor has in a tenant.
@@ -46,7 +50,7 @@ func For(p *policy.Policy, live []Cluster) Set {
 		c.addRule(&p.Rules[i])
 	}
 
-	set := Set{Entries: []Entry{}, tenants: []string{p.TenantOfSubscription("").Name}}
+	set := Set{Version: 1, Entries: []Entry{}, notes: c.notes, Notes: texts(c.notes), tenants: []string{p.TenantOfSubscription("").Name}}
 	for _, tenant := range p.Tenants {
 		if !tenant.IsHome() {
 			set.tenants = append(set.tenants, tenant.Name)
@@ -58,8 +62,29 @@ func For(p *policy.Policy, live []Cluster) Set {
 	slices.SortStableFunc(set.Entries, func(a, b Entry) int {
 		return cmp.Compare(slices.Index(set.tenants, a.Tenant), slices.Index(set.tenants, b.Tenant))
 	})
-	set.Notes = append([]string{}, c.notes...)
 	return set
+}
+
+// Of returns one tenant's part of the set. The tenant goes by its name in the policy; empty is the home tenant.
+func (s Set) Of(tenant string) (Set, error) {
+	if tenant = cmp.Or(tenant, s.tenants[0]); !slices.Contains(s.tenants, tenant) {
+		return Set{}, fmt.Errorf("the policy has no tenant %q; use one of %s", tenant, strings.Join(s.tenants, ", "))
+	}
+	s.Entries = slices.DeleteFunc(slices.Clone(s.Entries), func(e Entry) bool { return e.Tenant != tenant })
+	s.notes = slices.DeleteFunc(slices.Clone(s.notes), func(n note) bool { return n.tenant != tenant })
+	s.Notes = texts(s.notes)
+	return s, nil
+}
+
+// texts lists each note once.
+func texts(notes []note) []string {
+	list, seen := []string{}, map[string]bool{}
+	for _, n := range notes {
+		if !seen[n.text] {
+			list, seen[n.text] = append(list, n.text), true
+		}
+	}
+	return list
 }
 
 func (n *need) entry(p *policy.Policy) Entry {

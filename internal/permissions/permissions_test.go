@@ -147,7 +147,7 @@ func TestAnUpdateNeedsRightsOnWhatTheClustersItMayWriteReferTo(t *testing.T) {
 }
 
 func TestRolesInsideClustersAreListedOnlyWhereAzureRBACMayDecide(t *testing.T) {
-	p := parse(t, "rules:\n"+rule("a", "$prod", "export: {configMaps: [{name: a/b}]}"))
+	p := parse(t, "rules:\n"+rule("a", "$prod", "export: {configMaps: [{name: kube-system/b}]}"))
 	with := func(entra, azureRBAC bool) permissions.Set {
 		return permissions.For(p, []permissions.Cluster{{ID: id("$cluster/web"), Entra: entra, AzureRBAC: azureRBAC}})
 	}

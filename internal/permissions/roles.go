@@ -66,7 +66,7 @@ var (
 	clusterReader  = &role{name: "Cluster Reader", actions: []string{readCluster}}
 	clusterUpdater = &role{name: "Cluster Updater", actions: []string{readCluster, clusters + "write"}}
 
-	configMapWriter      = &role{name: "ConfigMap Writer", dataActions: readWriteDelete(clusters + "configmaps")}
+	configMapWriter      = &role{name: "ConfigMap Writer", dataActions: append(readWriteDelete(clusters+"configmaps"), clusters+"namespaces/read")}
 	serviceAccountWriter = &role{name: "ServiceAccount Writer", dataActions: append(readWriteDelete(clusters+"serviceaccounts"), clusters+"namespaces/read")}
 	namespaceCreator     = &role{name: "Namespace Creator", dataActions: []string{clusters + "namespaces/read", clusters + "namespaces/write"}}
 	// Azure RBAC checks a TokenRequest as a write to its ServiceAccount.

@@ -1,7 +1,6 @@
 package permissions
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -73,8 +72,7 @@ type parameter struct {
 	Tenant         string   `json:"tenant"`
 	SubscriptionID string   `json:"subscriptionId"`
 	ResourceGroup  string   `json:"resourceGroup"`
-	ResourceType   string   `json:"resourceType"`
-	ResourceName   string   `json:"resourceName"`
+	Scope          Scope    `json:"scope"`
 	RoleName       string   `json:"roleName"`
 	RoleID         string   `json:"roleId"`
 	Actions        []string `json:"actions"`
@@ -83,29 +81,26 @@ type parameter struct {
 	Description    string   `json:"description"`
 }
 
-// WriteParameters writes one tenant's entries as a deployment's permissions
-// parameter. The tenant goes by its name in the policy; empty is the home tenant.
+// WriteParameters writes one tenant's entries as a deployment's permissions parameter. See [Set.Of].
 func (s Set) WriteParameters(w io.Writer, tenant string) error {
-	if tenant = cmp.Or(tenant, s.tenants[0]); !slices.Contains(s.tenants, tenant) {
-		return fmt.Errorf("the policy has no tenant %q; use one of %s", tenant, strings.Join(s.tenants, ", "))
+	s, err := s.Of(tenant)
+	if err != nil {
+		return err
 	}
 	values := []parameter{}
 	for _, e := range s.Entries {
-		if e.Tenant == tenant {
-			values = append(values, parameter{
-				Tenant:         e.Tenant,
-				SubscriptionID: e.Scope.Subscription,
-				ResourceGroup:  e.Scope.Group,
-				ResourceType:   e.Scope.Type,
-				ResourceName:   e.Scope.Name,
-				RoleName:       e.RoleName,
-				RoleID:         e.RoleID,
-				Actions:        append([]string{}, e.Actions...),
-				DataActions:    append([]string{}, e.DataActions...),
-				Condition:      e.Condition,
-				Description:    e.description(),
-			})
-		}
+		values = append(values, parameter{
+			Tenant:         e.Tenant,
+			SubscriptionID: e.Scope.Subscription,
+			ResourceGroup:  e.Scope.Group,
+			Scope:          e.Scope,
+			RoleName:       e.RoleName,
+			RoleID:         e.RoleID,
+			Actions:        append([]string{}, e.Actions...),
+			DataActions:    append([]string{}, e.DataActions...),
+			Condition:      e.Condition,
+			Description:    e.description(),
+		})
 	}
 	file := parametersFile{Schema: "https://schema.management.azure.com/schemas/2019-04-01/deploymentParameters.json#", ContentVersion: "1.0.0.0"}
 	file.Parameters.Permissions.Value = values

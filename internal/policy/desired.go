@@ -137,10 +137,7 @@ type IdentitySecret struct {
 }
 
 // ServiceAccountExport asks for the federated ServiceAccounts to be created or annotated.
-type ServiceAccountExport struct {
-	Origin
-	CreateNamespaces bool
-}
+type ServiceAccountExport struct{ Origin }
 
 // ConfigMap publishes the cluster's issuer.
 type ConfigMap struct {

@@ -215,13 +215,9 @@ func (r *resolver) addServiceAccounts(rule *Rule) {
 	if rule.Export.ServiceAccounts == nil {
 		return
 	}
-	export := ServiceAccountExport{rule.origin(*rule.Export.ServiceAccounts), rule.Export.CreateNamespaces}
-	// A rule that only reports must not make an enforcing one create namespaces.
-	switch old := r.ServiceAccounts; {
-	case old == nil || old.Report && !export.Report:
+	export := ServiceAccountExport{rule.origin(*rule.Export.ServiceAccounts)}
+	if old := r.ServiceAccounts; old == nil || old.Report && !export.Report {
 		r.ServiceAccounts = &export
-	case old.Report == export.Report:
-		old.CreateNamespaces = old.CreateNamespaces || export.CreateNamespaces
 	}
 }
 

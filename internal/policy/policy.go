@@ -108,9 +108,8 @@ type CredentialEntry struct {
 
 // Export is what a rule writes into clusters.
 type Export struct {
-	ServiceAccounts  *Written
-	CreateNamespaces bool
-	ConfigMaps       []ConfigMapEntry
+	ServiceAccounts *Written
+	ConfigMaps      []ConfigMapEntry
 }
 
 // ConfigMapEntry is one item of export.configMaps.

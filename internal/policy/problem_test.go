@@ -104,7 +104,6 @@ func TestOneMistakeIsOneProblemThatNamesItsPlaceAndCause(t *testing.T) {
 		{twoRules("grant: {secretsProvider: [$sub/resourceGroups/elsewhere/providers/Microsoft.KeyVault/vaults/KV1]}", "credentials: [{vault: $vault/kv1}]"),
 			"rules[0].grant.secretsProvider[0]", `receives credentials from rule "b" (p.yaml:5)`},
 
-		{oneRule("export: {createNamespaces: true}"), "createNamespaces", "add serviceAccounts: true"},
 		{configMap("name: fedmoor"), "name", "has no namespace"},
 		{configMap("name: a/b, issuerKey: 'a b'"), "issuerKey", "ConfigMap's keys"},
 		{configMap("name: a/b, issuerKey: CLUSTER_ID"), "issuerKey", "holds another value"},

@@ -209,14 +209,8 @@ func readToken(v value) Token {
 }
 
 func readExport(v value, open reach) Export {
-	o := v.object("serviceAccounts", "createNamespaces", "configMaps")
-	export := Export{
-		ServiceAccounts:  readSwitch(o.get("serviceAccounts")),
-		CreateNamespaces: readOr(o.get("createNamespaces"), parseBool, false),
-	}
-	if export.CreateNamespaces && export.ServiceAccounts == nil {
-		o.get("createNamespaces").problem("creates the namespaces of exported ServiceAccounts; add serviceAccounts: true, or remove it")
-	}
+	o := v.object("serviceAccounts", "configMaps")
+	export := Export{ServiceAccounts: readSwitch(o.get("serviceAccounts"))}
 	for _, item := range o.get("configMaps").items() {
 		export.ConfigMaps = append(export.ConfigMaps, readConfigMap(item, open))
 	}

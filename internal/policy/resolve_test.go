@@ -77,13 +77,12 @@ func TestFalseIsUnsaidAndNothingIsImplied(t *testing.T) {
 }
 
 func TestAReportingRuleCannotMakeAnEnforcingOneDoMore(t *testing.T) {
-	const more = "enable: {secretsProvider: {secretRotation: true}}, export: {serviceAccounts: true, createNamespaces: true}"
+	const more = "enable: {secretsProvider: {secretRotation: true}}, export: {serviceAccounts: true}"
 	const less = "enable: {secretsProvider: true}, export: {serviceAccounts: true}"
 	for _, body := range []string{twoRules("mode: report, "+more, less), twoRules(less, "mode: report, "+more)} {
 		d := resolve(t, parse(t, body), facts(web))
-		wantEqual(t, []bool{d.SecretsProvider.Report, d.SecretsProvider.Rotation.Report, d.ServiceAccounts.CreateNamespaces}, []bool{false, true, false})
+		wantEqual(t, []bool{d.SecretsProvider.Report, d.SecretsProvider.Rotation.Report, d.ServiceAccounts.Report}, []bool{false, true, false})
 	}
-	wantEqual(t, resolve(t, parse(t, twoRules(less, more)), facts(web)).ServiceAccounts.CreateNamespaces, true)
 }
 
 func TestFederationAddsUpAcrossIdentitiesAndPoolsMergeInAnyOrder(t *testing.T) {

@@ -113,7 +113,7 @@ func TestEveryChangeOfMeaningChangesTheHash(t *testing.T) {
 		`"1.30"`: "1.3", "10.0.0.0/16": "10.0.0.0/17", "10.244.": "10.245.", "oidcIssuer: true": "oidcIssuer: false",
 		"workloadIdentity: true": "", "secretRotation: true": "secretRotation: false", "5m": "6m", "kv-apps": "kv-other",
 		"apps/api": "apps/web", "api-2": "api-3", "USGov": "China", "kv-clusters": "kv-store", "msi": "spn", "60d": "61d",
-		"deployer": "other", "view": "edit", "2h": "3h", "format: json": "", "-argo": "-flux", "createNamespaces: true": "",
+		"deployer": "other", "view": "edit", "2h": "3h", "format: json": "", "-argo": "-flux",
 		"kube-system": "default", "-oidc\n": "-url\n", "management": "hub", "profile-url": "url", "ffffffff-": "eeeeeeee-",
 		"cccccccc-": "dddddddd-", "22222222-": "33333333-", "prod-eu": "prod-us", "deletedClusters: report": "",
 		"unwanted: delete": "", "Updates: 3": "Updates: 4", "PerHour: 7": "PerHour: 8",
@@ -132,7 +132,7 @@ func TestTheHashIsStableAndLeavesOutTheFileNameAndTheOrderOfRules(t *testing.T) 
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantEqual(t, p.Hash, "6aaf8cb104d55bf7")
+	wantEqual(t, p.Hash, "ecda28cb6181e03f")
 	wantEqual(t, parseFile(t, readFile(t, "testdata/full.yaml")).Hash, p.Hash)
 
 	const a, b = "- {name: a, match: {scopes: [$sub]}}\n", "- {name: b, match: {scopes: [$sub2]}}\n"

@@ -52,7 +52,6 @@ rules:
         secretName: "{cluster}-{hash}-argo"
     export:
       serviceAccounts: true
-      createNamespaces: true
       configMaps:
         - name: kube-system/fedmoor
         - name: capz-system/{resourceGroup}-{cluster}-oidc

@@ -1,0 +1,16 @@
+package aks
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/fedmoor/fedmoor/internal/azure"
+	"github.com/fedmoor/fedmoor/internal/resource"
+)
+
+// Bodies lists a subscription's clusters as ARM returns them, with all that a [Cluster] leaves out.
+func (c Client) Bodies(ctx context.Context, subscription string) ([]json.RawMessage, error) {
+	scope := "/subscriptions/" + subscription
+	bodies, err := azure.List[json.RawMessage](ctx, c.Route(subscription), scope+"/providers/"+string(resource.Cluster), apiVersion)
+	return bodies, azure.Explain(err, readAction, scope)
+}

@@ -25,6 +25,7 @@ type writing struct {
 func (c *cli) writingFlags(cmd *cobra.Command, w *writing) {
 	cmd.Flags().BoolVarP(&w.yes, "yes", "y", false, "do not ask first")
 	cmd.Flags().DurationVar(&w.timeout, "timeout", time.Hour, "how long to wait for Azure; 0 makes one pass and does not wait")
+	c.urlFlag(cmd)
 	c.formats(cmd, "table", "json", "markdown")
 }
 
@@ -66,6 +67,9 @@ func (c *cli) rotate() *cobra.Command {
 }
 
 func (c *cli) write(ctx context.Context, w writing, clusters []string) error {
+	if c.url.IsSet() {
+		return c.writeThroughApp(ctx, w, clusters)
+	}
 	s, err := c.open(ctx, clusters)
 	if err != nil {
 		return err
@@ -120,28 +124,41 @@ func (c *cli) showResult(run *report.Run, mustBeReady bool) error {
 }
 
 func (c *cli) converge(ctx context.Context, s *session, jobs []fleet.Job, timeout time.Duration, plans *report.Collector) {
-	progress := c.progress("working on " + report.Count(len(jobs), "cluster", "clusters"))
-	defer progress.stop()
-	var mu sync.Mutex
-	var finished int
-	waiting := map[resource.ID]string{}
-	deadline := time.Now().Add(timeout)
-
-	fleet.Converge(ctx, s.Reconciler, jobs, deadline, func(plan *reconcile.Plan, last bool) {
-		cluster := plans.Add(plan)
-		mu.Lock()
-		defer mu.Unlock()
-		switch {
-		case last:
-			if finished++; plan.Unfinished() && ctx.Err() == nil && timeout > 0 {
-				progress.say("%s: gave up waiting; run the command again, or raise --timeout", cluster.ID.Short())
-			} else if waiting[cluster.ID] != "" || len(jobs) > 1 {
-				progress.say("%s: %s", cluster.ID.Short(), cluster.State)
-			}
-		case waiting[cluster.ID] != cluster.Reason:
-			waiting[cluster.ID] = cluster.Reason
-			progress.say("%s: %s", cluster.ID.Short(), cluster.Message)
-		}
-		progress.set("%d of %s finished", finished, report.Count(len(jobs), "cluster", "clusters"))
+	watch := c.watch(len(jobs))
+	defer watch.stop()
+	fleet.Converge(ctx, s.Reconciler, jobs, time.Now().Add(timeout), func(plan *reconcile.Plan, last bool) {
+		watch.note(plans.Add(plan), last, plan.Unfinished() && ctx.Err() == nil && timeout > 0)
 	})
+}
+
+// watch tells of clusters as they are worked on, here or in the app.
+type watch struct {
+	*progress
+	total int
+
+	mu       sync.Mutex
+	finished int
+	waiting  map[resource.ID]string
+}
+
+func (c *cli) watch(clusters int) *watch {
+	return &watch{progress: c.progress("working on " + report.Count(clusters, "cluster", "clusters")), total: clusters, waiting: map[resource.ID]string{}}
+}
+
+// note takes a cluster's latest pass. If it is the last, late says that time ran out.
+func (w *watch) note(cluster report.Cluster, last, late bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case last:
+		if w.finished++; late {
+			w.say("%s: gave up waiting; run the command again, or raise --timeout", cluster.ID.Short())
+		} else if w.waiting[cluster.ID] != "" || w.total > 1 {
+			w.say("%s: %s", cluster.ID.Short(), cluster.State)
+		}
+	case w.waiting[cluster.ID] != cluster.Reason:
+		w.waiting[cluster.ID] = cluster.Reason
+		w.say("%s: %s", cluster.ID.Short(), cluster.Message)
+	}
+	w.set("%d of %s finished", w.finished, report.Count(w.total, "cluster", "clusters"))
 }

@@ -43,24 +43,29 @@ type cli struct {
 	Process
 	policyPath string
 	output     string
+	url        appURL
+	// interrupted is what to say on Ctrl-C, which depends on how far the command has come.
+	interrupted string
 }
 
 // Main runs a command and returns its exit code. Ending ctx is Ctrl-C.
 func Main(ctx context.Context, p Process) int {
-	c := &cli{Process: p}
+	c := &cli{Process: p, interrupted: "Interrupted. What was written stays, and running the command again goes on from there."}
 	root := c.root()
 	root.SetArgs(append([]string{}, p.Args...))
 	root.SetIn(p.Stdin)
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)
 
+	finish := c.traceCommands(root)
 	err := root.ExecuteContext(ctx)
+	defer finish(err)
 	code, said := errors.AsType[exit](err)
 	switch {
 	case err == nil:
 		return exitOK
 	case ctx.Err() != nil:
-		fmt.Fprintln(p.Stderr, "Interrupted. What was written stays, and running the command again goes on from there.")
+		fmt.Fprintln(p.Stderr, c.interrupted)
 		return exitInterrupted
 	case said:
 		return int(code)
@@ -94,6 +99,12 @@ func (c *cli) root() *cobra.Command {
 	root.AddCommand(c.statusCommands()...)
 	root.AddCommand(c.insideCommands()...)
 	root.AddCommand(c.deployCommands()...)
+	for _, cmd := range root.Commands() {
+		// Cluster names would take a sign-in and a listing for each Tab.
+		if !strings.Contains(cmd.Use, "FILE") {
+			cmd.ValidArgsFunction = cobra.NoFileCompletions
+		}
+	}
 	return root
 }
 

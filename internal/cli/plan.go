@@ -27,22 +27,31 @@ func (c *cli) plan() *cobra.Command {
   fedmoor plan payments --show-unchanged
   fedmoor plan -o markdown > comment.md`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			s, err := c.open(cmd.Context(), args)
+			run, err := c.preview(cmd.Context(), args, ask)
 			if err != nil {
 				return err
 			}
-			var plans report.Collector
-			result, _ := c.survey(cmd.Context(), s, reconcile.Request{Ask: ask}, &plans)
-			if err := cmd.Context().Err(); err != nil {
-				return err
-			}
-			return c.showPlan(plans.Run(s.Policy.Hash, result), all)
+			return c.showPlan(run, all)
 		},
 	}
 	cmd.Flags().BoolVar(&ask.Prune, "prune", false, pruneUsage)
 	cmd.Flags().BoolVar(&all, "show-unchanged", false, "also list what is in place")
+	c.urlFlag(cmd)
 	c.formats(cmd, "table", "json", "markdown")
 	return cmd
+}
+
+func (c *cli) preview(ctx context.Context, clusters []string, ask record.Ask) (*report.Run, error) {
+	if c.url.IsSet() {
+		return c.planThroughApp(ctx, clusters, ask.Prune)
+	}
+	s, err := c.open(ctx, clusters)
+	if err != nil {
+		return nil, err
+	}
+	var plans report.Collector
+	result, _ := c.survey(ctx, s, reconcile.Request{Ask: ask}, &plans)
+	return plans.Run(s.Policy.Hash, result), ctx.Err()
 }
 
 func (c *cli) showPlan(run *report.Run, all bool) error {

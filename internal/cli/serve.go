@@ -52,8 +52,10 @@ func (c *cli) runServer(ctx context.Context) error {
 			return c.Env(name)
 		}
 	}
+	export := c.export(ctx, func(err error) { log.WarnContext(ctx, "telemetry is lost", "error", err.Error()) })
+	defer export.Close()
 	server := &http.Server{
-		Handler:           handlers.New(app.NewService(env, c.Network, log)),
+		Handler:           export.FlushAfter(ctx, handlers.New(app.NewService(env, c.Network, log))),
 		ReadHeaderTimeout: 10 * time.Second,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelError),
 	}

@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fedmoor/fedmoor/internal/app"
+	"github.com/fedmoor/fedmoor/internal/remote"
+	"github.com/fedmoor/fedmoor/internal/report"
+	"github.com/fedmoor/fedmoor/internal/resource"
+	"github.com/fedmoor/fedmoor/internal/settings"
+)
+
+// appURL tells an empty --url from none, so that an unset variable in a script cannot make the command write by itself.
+// It is checked later, since a flag's error would quote a URL that may hold the key.
+type appURL struct {
+	text string
+	set  bool
+}
+
+func (u *appURL) Set(text string) error { *u = appURL{text, true}; return nil }
+func (u *appURL) String() string        { return u.text }
+func (*appURL) Type() string            { return "URL" }
+func (u *appURL) IsSet() bool           { return u.set }
+
+func (c *cli) urlFlag(cmd *cobra.Command) {
+	cmd.Flags().Var(&c.url, "url", "go through the function app at this `URL`, with the key in $"+settings.Key)
+	_ = cmd.RegisterFlagCompletionFunc("url", cobra.NoFileCompletions)
+}
+
+// connect returns a client for --url, which warns once if the app's policy is not the local one.
+func (c *cli) connect(ctx context.Context) (*remote.Client, error) {
+	c.interrupted = "Interrupted."
+	base, err := app.NewBase(c.Env, c.Network)
+	if err != nil {
+		return nil, err
+	}
+	client, err := remote.New(c.url.text, c.Env, base.Account.Network)
+	if err != nil {
+		return nil, err
+	}
+	switch _, local, err := c.loadPolicy(ctx); {
+	case errors.Is(err, fs.ErrNotExist) && c.policyPath == "":
+	case err != nil:
+		c.warn("the local policy cannot be read, so it is not compared with the app's; `fedmoor validate` says why")
+	default:
+		var once sync.Once
+		client.OnPolicy = func(hash string) {
+			if hash != local.Hash {
+				once.Do(func() {
+					c.warn("the app goes by policy %s, and the local one is %s; deploy yours, or leave out --url to use it", hash, local.Hash)
+				})
+			}
+		}
+	}
+	return client, nil
+}
+
+// warn clears the line first, which progress may be using.
+func (c *cli) warn(format string, args ...any) {
+	if c.width(c.Stderr) > 0 {
+		fmt.Fprint(c.Stderr, "\r\x1b[K")
+	}
+	fmt.Fprintln(c.Stderr, "Warning:", report.Printable(fmt.Sprintf(format, args...)))
+}
+
+// during shows progress for as long as do takes.
+func during[T any](c *cli, status string, do func() (T, error)) (T, error) {
+	defer c.progress(status).stop()
+	return do()
+}
+
+func (c *cli) planThroughApp(ctx context.Context, clusters []string, prune bool) (*report.Run, error) {
+	client, err := c.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return during(c, "the app is planning", func() (*report.Run, error) { return client.Plan(ctx, clusters, prune) })
+}
+
+func (c *cli) writeThroughApp(ctx context.Context, w writing, clusters []string) error {
+	client, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	order := remote.Order{Clusters: clusters, Prune: w.request.Prune, Rotate: !w.request.Rotate.IsZero(), RevokeNow: w.request.RevokeNow}
+	job, err := during(c, "the app is planning", func() (*remote.Job, error) { return client.Prepare(ctx, order) })
+	if err != nil {
+		return err
+	}
+	switch {
+	case w.yes || len(job.Work) == 0:
+	case order.Rotate:
+		err = c.askToRotate(ctx, job.Work)
+	default:
+		err = c.ask(ctx, job.Preview, len(job.Work))
+	}
+	if err != nil {
+		return err
+	}
+
+	c.interrupted = "Interrupted. What was queued goes on in the app, and `fedmoor status --url` shows it."
+	if err := job.Queue(ctx); err != nil {
+		return err
+	}
+	watch := c.watch(len(job.Work))
+	err = job.Wait(ctx, w.timeout, func(cluster report.Cluster, last bool) { watch.note(cluster, last, false) })
+	if watch.stop(); err != nil {
+		return err
+	}
+	if n := len(job.Work) - watch.finished; n > 0 {
+		c.warn("gave up waiting for %s; the work goes on in the app", report.Count(n, "cluster", "clusters"))
+	}
+	return c.showResult(job.Result(), len(clusters) > 0 && !order.Prune)
+}
+
+func (c *cli) askToRotate(ctx context.Context, clusters []resource.ID) error {
+	for _, id := range clusters {
+		fmt.Fprintln(c.Stderr, id.Short())
+	}
+	return c.confirm(ctx, fmt.Sprintf("Renew the stored credentials of %s?", report.Count(len(clusters), "cluster", "clusters")))
+}

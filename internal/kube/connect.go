@@ -1,17 +1,13 @@
 package kube
 
 import (
-	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
-	"fmt"
 	"net/http"
-	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
@@ -20,16 +16,11 @@ import (
 	"github.com/fedmoor/fedmoor/internal/resource"
 )
 
-// Reasons for what goes wrong inside a cluster. They are stable.
 const (
-	Unreachable  = "ClusterUnreachable"
-	Unauthorized = "ClusterUnauthorized"
-	Forbidden    = "ClusterForbidden"
-	Clash        = "FieldConflict"
-	Refused      = "ClusterRefused"
+	requestTimeout = 10 * time.Second
+	// silenceMemory is how long one wait on a fenced cluster stands for all calls to it.
+	silenceMemory = time.Minute
 )
-
-const requestTimeout = 10 * time.Second
 
 // Conn is a way into one cluster.
 type Conn struct {
@@ -40,6 +31,14 @@ type Conn struct {
 	fenced  bool
 	session *azure.Session
 	client  *dynamic.DynamicClient
+
+	reached atomic.Bool
+	silence atomic.Pointer[silence]
+}
+
+type silence struct {
+	problem *azure.Problem
+	until   time.Time
 }
 
 // Connect prepares a connection and calls nothing. Where config would run
@@ -70,6 +69,9 @@ type bearer struct {
 }
 
 func (b bearer) RoundTrip(req *http.Request) (*http.Response, error) {
+	if s := b.silence.Load(); s != nil && time.Now().Before(s.until) {
+		return nil, s.problem
+	}
 	token := b.Config.Token
 	if b.Config.Exec != nil {
 		// The audience is fixed here: a kubeconfig must not be able to ask for a token for ARM.
@@ -83,38 +85,9 @@ func (b bearer) RoundTrip(req *http.Request) (*http.Response, error) {
 		req = req.Clone(req.Context())
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
-	return b.next.RoundTrip(req)
-}
-
-// explain puts the API server's errors in the classes that Azure's have.
-func (c *Conn) explain(ctx context.Context, err error, verb string, kind Kind) error {
+	resp, err := b.next.RoundTrip(req)
 	if err == nil {
-		return nil
+		b.reached.Store(true)
 	}
-	if sorted, ok := errors.AsType[*azure.Problem](err); ok {
-		return sorted
-	}
-	name := c.cluster.Short()
-	status, answered := errors.AsType[*apierrors.StatusError](err)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		err = failed.Err
-	}
-	switch {
-	case ctx.Err() != nil:
-		return azure.Later(azure.TimedOut, "no answer in time from the API server of %s", name)
-	case !answered && c.fenced:
-		return azure.Block(Unreachable, "cannot reach the API server of %s, which is private or firewalled (%v); give the app a network path with VNet integration, or deliver `fedmoor manifests %s` through GitOps", name, err, c.cluster.Name())
-	case !answered:
-		return azure.Later(Unreachable, "cannot reach the API server of %s: %v", name, err)
-	case apierrors.IsUnauthorized(err):
-		return azure.Block(Unauthorized, "the API server of %s does not accept our credential; check that the cluster's Entra tenant is the one in the policy", name)
-	case apierrors.IsForbidden(err):
-		return azure.Block(Forbidden, "may not %s %s in %s: %s; `fedmoor permissions` lists the roles to assign", verb, kind.resource().Resource, name, status.ErrStatus.Message)
-	case apierrors.IsConflict(err) && verb == "apply":
-		return azure.Block(Clash, "%s; fedmoor does not force a field, so remove it there or from the policy", status.ErrStatus.Message)
-	case apierrors.IsConflict(err), apierrors.IsNotFound(err), apierrors.IsTooManyRequests(err), status.ErrStatus.Code >= http.StatusInternalServerError:
-		return azure.Later(azure.Busy, "the API server of %s: %s", name, status.ErrStatus.Message)
-	default:
-		return &azure.Problem{Class: azure.Failed, Reason: Refused, Message: fmt.Sprintf("the API server of %s: %s", name, status.ErrStatus.Message)}
-	}
+	return resp, err
 }

@@ -20,7 +20,7 @@ const (
 	ServiceAccount     Kind = "ServiceAccount"
 	Secret             Kind = "Secret"
 	ClusterRoleBinding Kind = "ClusterRoleBinding"
-	Pod                Kind = "Pod"
+	pod                Kind = "Pod"
 )
 
 // Ref names an object. Name has no namespace for the kinds that have none.
@@ -58,7 +58,6 @@ func (f Field) String() string { return f.Section + "." + f.Key }
 var (
 	ClientID = Annotation("azure.workload.identity/client-id")
 	TenantID = Annotation("azure.workload.identity/tenant-id")
-	UseLabel = Label("azure.workload.identity/use")
 )
 
 // ClusterLabel holds the cluster's {hash}, as an id is too long for a label.
@@ -86,9 +85,9 @@ func (f Fields) Sorted() []Field {
 type Object struct {
 	Ref
 	Fields Fields
-	// Role and Account are a ClusterRoleBinding's. Account is also the one that a Pod runs as.
-	Role    string
-	Account resource.Namespaced
+	// Role and Accounts are a ClusterRoleBinding's.
+	Role     string
+	Accounts []resource.Namespaced
 
 	// The rest is only set on objects that were read.
 	UID, Version string
@@ -114,6 +113,11 @@ func (o Object) Mark() resource.Mark {
 		return resource.Mark{}
 	}
 	return resource.Mark{Installation: o.Fields[installationLabel], Cluster: cluster, Issuer: o.Fields[issuerAnnotation]}
+}
+
+// Binds reports whether o gives want's role to all of want's accounts. It holds for kinds that bind nothing.
+func (o Object) Binds(want Object) bool {
+	return o.Role == want.Role && !slices.ContainsFunc(want.Accounts, func(a resource.Namespaced) bool { return !slices.Contains(o.Accounts, a) })
 }
 
 // Manager is an installation's field manager.

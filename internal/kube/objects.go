@@ -3,14 +3,15 @@ package kube
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/fedmoor/fedmoor/internal/azure"
-	"github.com/fedmoor/fedmoor/internal/resource"
 )
 
 func (c *Conn) in(kind Kind, namespace string) dynamic.ResourceInterface {
@@ -30,31 +31,29 @@ func (c *Conn) Get(ctx context.Context, ref Ref) (*Object, error) {
 
 // Marked lists an installation's objects of one kind, in all namespaces.
 func (c *Conn) Marked(ctx context.Context, kind Kind, installation string) ([]*Object, error) {
-	return c.list(ctx, kind, "", meta.ListOptions{LabelSelector: installationLabel.Key + "=" + installation})
+	items, err := c.list(ctx, kind, "", meta.ListOptions{LabelSelector: installationLabel.Key + "=" + installation})
+	if err != nil {
+		return nil, err
+	}
+	objects := make([]*Object, len(items))
+	for i := range items {
+		if objects[i], err = decode(c.cluster, kind, &items[i]); err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
 }
 
-// Pods lists the pods that run as a ServiceAccount.
-func (c *Conn) Pods(ctx context.Context, account resource.Namespaced) ([]*Object, error) {
-	return c.list(ctx, Pod, account.Namespace, meta.ListOptions{FieldSelector: "spec.serviceAccountName=" + account.Name})
-}
-
-func (c *Conn) list(ctx context.Context, kind Kind, namespace string, options meta.ListOptions) ([]*Object, error) {
-	var objects []*Object
+func (c *Conn) list(ctx context.Context, kind Kind, namespace string, options meta.ListOptions) (items []unstructured.Unstructured, _ error) {
 	options.Limit = 500
 	for range azure.MaxPages {
 		page, err := c.in(kind, namespace).List(ctx, options)
 		if err != nil {
 			return nil, c.explain(ctx, err, "list", kind)
 		}
-		for i := range page.Items {
-			o, err := decode(c.cluster, kind, &page.Items[i])
-			if err != nil {
-				return nil, err
-			}
-			objects = append(objects, o)
-		}
+		items = append(items, page.Items...)
 		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return objects, nil
+			return items, nil
 		}
 	}
 	return nil, fmt.Errorf("the list of %s has more than %d pages", kind.resource().Resource, azure.MaxPages)
@@ -103,8 +102,9 @@ func (c *Conn) Remove(ctx context.Context, o Object, manager string) error {
 }
 
 func (o Object) sharedData(us string) bool {
-	for field := range o.Fields {
-		if field == Data(field.Key) && o.OtherManager(field, us) != "" {
+	isData := func(f Field) bool { return f.Section == "data" || f.Section == "binaryData" }
+	for manager, fields := range o.Managers {
+		if manager != us && slices.ContainsFunc(fields, isData) {
 			return true
 		}
 	}

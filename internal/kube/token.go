@@ -68,7 +68,7 @@ func (c *Conn) Mint(ctx context.Context, r TokenRequest) (string, time.Time, err
 // Accepts reports whether the API server takes token for a credential.
 func (c *Conn) Accepts(ctx context.Context, token string) (bool, error) {
 	probe, err := Connect(c.session, c.cluster, c.Config.WithToken("probe", token), c.fenced)
-	if err != nil {
+	if err != nil || token == "" {
 		return false, err
 	}
 	review, err := encode(&meta.TypeMeta{APIVersion: authenticationGroup + "/v1", Kind: "SelfSubjectReview"})

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/yaml"
 
 	"github.com/fedmoor/fedmoor/internal/resource"
 )
@@ -30,9 +29,6 @@ type wire struct {
 	Data          map[string]string `json:"data,omitempty"`
 	RoleRef       *reference        `json:"roleRef,omitempty"`
 	Subjects      []reference       `json:"subjects,omitempty"`
-	Spec          *struct {
-		ServiceAccountName string `json:"serviceAccountName"`
-	} `json:"spec,omitempty"`
 }
 
 type reference struct {
@@ -61,13 +57,15 @@ func (o Object) wire() *wire {
 	}
 	if o.Kind == ClusterRoleBinding {
 		w.RoleRef = &reference{APIGroup: rbacGroup, Kind: "ClusterRole", Name: o.Role}
-		w.Subjects = []reference{{Kind: string(ServiceAccount), Namespace: o.Account.Namespace, Name: o.Account.Name}}
+		for _, account := range o.Accounts {
+			w.Subjects = append(w.Subjects, reference{Kind: string(ServiceAccount), Namespace: account.Namespace, Name: account.Name})
+		}
 	}
 	return w
 }
 
-// YAML is the object as a manifest.
-func (o Object) YAML() ([]byte, error) { return yaml.Marshal(o.wire()) }
+// MarshalJSON writes the object as a manifest.
+func (o Object) MarshalJSON() ([]byte, error) { return json.Marshal(o.wire()) }
 
 func encode[T any](value *T) (*unstructured.Unstructured, error) {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(value)
@@ -93,11 +91,13 @@ func decode(cluster resource.ID, kind Kind, u *unstructured.Unstructured) (*Obje
 			o.Fields[Field{name, key}] = value
 		}
 	}
-	if w.RoleRef != nil && len(w.Subjects) > 0 {
-		o.Role, o.Account = w.RoleRef.Name, resource.Namespaced{Namespace: w.Subjects[0].Namespace, Name: w.Subjects[0].Name}
+	if w.RoleRef != nil {
+		o.Role = w.RoleRef.Name
 	}
-	if kind == Pod && w.Spec != nil {
-		o.Account = resource.Namespaced{Namespace: m.Namespace, Name: w.Spec.ServiceAccountName}
+	for _, subject := range w.Subjects {
+		if subject.Kind == string(ServiceAccount) {
+			o.Accounts = append(o.Accounts, resource.Namespaced{Namespace: subject.Namespace, Name: subject.Name})
+		}
 	}
 	return o, nil
 }
@@ -108,6 +108,7 @@ func managers(entries []meta.ManagedFieldsEntry) map[string][]Field {
 	for _, entry := range entries {
 		var owned struct {
 			Data     keys `json:"f:data"`
+			Binary   keys `json:"f:binaryData"`
 			Metadata struct {
 				Labels      keys `json:"f:labels"`
 				Annotations keys `json:"f:annotations"`
@@ -117,7 +118,7 @@ func managers(entries []meta.ManagedFieldsEntry) map[string][]Field {
 			continue
 		}
 		fields := found[entry.Manager]
-		for section, names := range map[string]keys{"data": owned.Data, "labels": owned.Metadata.Labels, "annotations": owned.Metadata.Annotations} {
+		for section, names := range map[string]keys{"data": owned.Data, "binaryData": owned.Binary, "labels": owned.Metadata.Labels, "annotations": owned.Metadata.Annotations} {
 			for name := range names {
 				if key, ok := strings.CutPrefix(name, "f:"); ok {
 					fields = append(fields, Field{section, key})

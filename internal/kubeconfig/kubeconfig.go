@@ -3,10 +3,12 @@
 package kubeconfig
 
 import (
+	"bytes"
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -42,6 +44,14 @@ type Exec struct {
 
 func (Config) String() string { return "(kubeconfig)" }
 
+// LogValue keeps the credential out of a JSON log, which would not ask String.
+func (c Config) LogValue() slog.Value { return slog.StringValue(c.String()) }
+
+// SameServer reports whether both lead to one API server and trust one CA.
+func (c Config) SameServer(other Config) bool {
+	return c.Server == other.Server && bytes.Equal(c.CA, other.CA)
+}
+
 // Parse reads a kubeconfig, or the form that [Config.JSON] writes.
 func Parse(raw []byte) (Config, error) {
 	var c Config
@@ -66,9 +76,6 @@ func Parse(raw []byte) (Config, error) {
 	return c, nil
 }
 
-// ServerID is the audience that the cluster expects of an Entra token.
-func (c Config) ServerID() string { return c.flag("--server-id", ServerApp) }
-
 func (c Config) flag(name, otherwise string) string {
 	if i := slices.Index(c.Exec.Args, name); i >= 0 && i+1 < len(c.Exec.Args) && c.Exec.Args[i+1] != "" {
 		return c.Exec.Args[i+1]
@@ -82,7 +89,7 @@ func (c Config) Unattended(mode, environment string) Config {
 		return c
 	}
 	// AKS's --client-id is the app for interactive logins, and would override the consumer's own.
-	args := []string{"get-token", "--login", mode, "--server-id", c.ServerID(), "--environment", environment}
+	args := []string{"get-token", "--login", mode, "--server-id", c.flag("--server-id", ServerApp), "--environment", environment}
 	if tenant := c.flag("--tenant-id", ""); tenant != "" && (mode == "spn" || mode == "azurepipelines") {
 		args = append(args, "--tenant-id", tenant)
 	}

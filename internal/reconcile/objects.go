@@ -58,7 +58,7 @@ func (o *Observed) tokenObjects(token policy.Token) []kube.Object {
 	name := strings.Join([]string{"fedmoor", o.Policy.Installation, token.ServiceAccount.Namespace, token.ServiceAccount.Name, token.ClusterRole}, ":")
 	return append(objects, kube.Object{
 		Ref:  kube.Ref{Cluster: o.Cluster, Kind: kube.ClusterRoleBinding, Name: resource.Namespaced{Name: name}},
-		Role: token.ClusterRole, Account: token.ServiceAccount,
+		Role: token.ClusterRole, Accounts: []resource.Namespaced{token.ServiceAccount},
 	})
 }
 

@@ -17,6 +17,8 @@ import (
 	"github.com/fedmoor/fedmoor/internal/vault"
 )
 
+var insideKinds = []kube.Kind{kube.ConfigMap, kube.ServiceAccount, kube.ClusterRoleBinding, kube.Secret}
+
 // tokenState is what it takes a look at a stored token's value to know.
 type tokenState struct {
 	rejected bool
@@ -26,17 +28,23 @@ type tokenState struct {
 // readInside reads our objects in the cluster, and those that the policy names there and in management clusters.
 func (o *Observed) readInside(ctx context.Context, view snapshot.View) {
 	wanted := o.wantedRefs(o.Desired)
-	kinds := o.kindsInside(wanted)
+	needed := o.kindsInside(wanted)
+	kinds := needed
+	if o.Prune && !o.Live.Private && !o.Live.Firewalled {
+		kinds = insideKinds // without a record, what a rule used to ask for can only be found by looking
+	}
 	var own snapshot.Reading[*kube.Conn]
 	if len(kinds) > 0 {
-		own = o.connect(ctx, view)
+		own = o.Connect(ctx, view)
 	}
 	each(kinds, func(kind kube.Kind) {
 		objects, err := []*kube.Object(nil), own.Err
 		if err == nil {
 			objects, err = own.Value.Marked(ctx, kind, o.Policy.Installation)
 		}
-		o.noteList(record.Kind(kind), o.Cluster, err)
+		if err == nil || outOfTime(err) || slices.Contains(needed, kind) {
+			o.noteList(record.Kind(kind), o.Cluster, err)
+		}
 		for _, object := range objects {
 			note(o, o.Objects, object.Ref, snapshot.Reading[*kube.Object]{Value: object})
 		}
@@ -78,7 +86,8 @@ func (o *Observed) listed(kind record.Kind, in resource.ID) error {
 	return o.lists[list{kind, in}]
 }
 
-func (o *Observed) connect(ctx context.Context, view snapshot.View) snapshot.Reading[*kube.Conn] {
+// Connect returns a way into the cluster, unless it is known to have no API server just now.
+func (o *Observed) Connect(ctx context.Context, view snapshot.View) snapshot.Reading[*kube.Conn] {
 	switch {
 	case o.Live.Stopped:
 		return snapshot.Reading[*kube.Conn]{Err: azure.Later(ClusterStopped, "the cluster is stopped; fedmoor goes on when it runs again, and never starts it")}
@@ -98,7 +107,7 @@ func (o *Observed) kindsInside(wanted []kube.Ref) []kube.Kind {
 		tokens = tokens || secret.Value != nil && secret.Value.Tags.Binding != "" && o.ours(secret.Value.Tags.Mark)
 	}
 	exports := o.Prune && o.Policy.Exports(o.Cluster)
-	return slices.DeleteFunc([]kube.Kind{kube.ConfigMap, kube.ServiceAccount, kube.ClusterRoleBinding, kube.Secret}, func(kind kube.Kind) bool {
+	return slices.DeleteFunc(slices.Clone(insideKinds), func(kind kube.Kind) bool {
 		return !(exports || tokens && kind != kube.ConfigMap ||
 			slices.ContainsFunc(wanted, func(ref kube.Ref) bool { return ref.Kind == kind && ref.Cluster == o.Cluster }) ||
 			slices.ContainsFunc(o.known, func(k record.Object) bool { return k.Kind == record.Kind(kind) && k.Resource == o.Cluster }))
@@ -123,18 +132,26 @@ func (o *Observed) readToken(ctx context.Context, view snapshot.View, conn *kube
 	if current == nil || current.Disabled || current.Tags.Binding == "" || !o.ours(current.Tags.Mark) {
 		return state, nil
 	}
-	// The API server honours a token for some seconds after its Secret has gone.
-	binding := kube.Ref{Cluster: o.Cluster, Kind: kube.Secret, Name: resource.Namespaced{Namespace: c.Token.ServiceAccount.Namespace, Name: current.Tags.Binding}}
-	if o.Objects[binding].Value == nil {
-		if object, err := conn.Get(ctx, binding); object == nil {
-			state.rejected = true
-			return state, err
+	works, err := o.tokenWorks(ctx, conn, c.Token.ServiceAccount, current.Tags.Binding, value)
+	state.rejected = !works
+	return state, err
+}
+
+func (o *Observed) tokenWorks(ctx context.Context, conn *kube.Conn, account resource.Namespaced, binding string, value vault.Value) (bool, error) {
+	// The API server honours a token for some seconds after its Secret or its ServiceAccount has gone.
+	secret := kube.Ref{Cluster: o.Cluster, Kind: kube.Secret, Name: resource.Namespaced{Namespace: account.Namespace, Name: binding}}
+	for _, ref := range []kube.Ref{secret, o.accountRef(account)} {
+		if o.Objects[ref].Value != nil {
+			continue
+		}
+		if object, err := conn.Get(ctx, ref); object == nil { // it may be newer than our lists
+			return false, err
 		}
 	}
-	stored, _ := kubeconfig.Parse([]byte(value.Reveal())) // unreadable has no token, and so is rejected
-	accepted, err := conn.Accepts(ctx, cmp.Or(stored.Token, "none"))
-	state.rejected = !accepted
-	return state, err
+	if stored, err := kubeconfig.Parse([]byte(value.Reveal())); err == nil && stored.SameServer(conn.Config) {
+		return conn.Accepts(ctx, stored.Token)
+	}
+	return false, nil
 }
 
 // bindings lists the Secrets to which the tokens of one vault secret are bound, oldest first.

@@ -9,6 +9,7 @@ import (
 	"github.com/fedmoor/fedmoor/internal/resource"
 )
 
+// planExport plans the objects that stay in API servers.
 func (p *planner) planExport() {
 	if export := p.Desired.ServiceAccounts; export != nil {
 		for _, placed := range p.placed {
@@ -17,6 +18,11 @@ func (p *planner) planExport() {
 	}
 	for _, want := range p.Desired.ConfigMaps {
 		p.planConfigMap(want)
+	}
+	for _, want := range p.Desired.Credentials {
+		if want.Type == policy.TokenCredential {
+			p.planTokenObjects(want)
+		}
 	}
 }
 

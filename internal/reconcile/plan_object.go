@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fedmoor/fedmoor/internal/azure"
 	"github.com/fedmoor/fedmoor/internal/kube"
 	"github.com/fedmoor/fedmoor/internal/policy"
 	"github.com/fedmoor/fedmoor/internal/record"
@@ -39,6 +38,8 @@ func (p *planner) planObject(area record.Area, origin policy.Origin, want kube.O
 		if s.do(Create, Missing, op); namespace != nil {
 			s.needs = append(s.needs, namespace)
 		}
+	case !have.Binds(want):
+		s.set(Blocked, kube.Clash, "someone changed it, and it does not give %s to %s; delete it, and fedmoor makes it again", want.Role, want.Accounts[0])
 	case p.ours(have.Mark()):
 		p.planFields(s, have, marked.Fields, op)
 	default:
@@ -60,10 +61,11 @@ func (p *planner) planFields(s *Step, have *kube.Object, want kube.Fields, op ap
 		}
 		changed = append(changed, field)
 		owner := have.OtherManager(field, us)
-		if mark.Installation != "" && !p.ours(mark) {
-			s.set(Blocked, ObjectConflict, "it belongs to %s, and its %s is %q, not %q; give this cluster another name for it", mark.Owner(), field, value, want[field])
+		switch {
+		case mark.Installation != "" && !p.ours(mark):
+			s.set(Blocked, ObjectConflict, "it belongs to %s, and its %s is %q, not %q; delete it if it was copied from there, or else choose another name", mark.Owner(), field, value, want[field])
 			return
-		} else if set && (owner != "" || !p.ours(mark)) {
+		case set && (owner != "" || !p.ours(mark)):
 			s.set(Blocked, kube.Clash, "%s set its %s to %q, and the policy needs %q; fedmoor does not force a field, so correct or remove it there", cmp.Or(owner, "someone else"), field, value, want[field])
 			return
 		}
@@ -96,14 +98,19 @@ func (p *planner) planNamespace(area record.Area, origin policy.Origin, ref kube
 	return s
 }
 
-// failInside is [Step.fail], for a cluster that may simply not be running.
+// failInside is [Step.fail], for a cluster that may simply not be running, or be out of reach by design.
 func (p *planner) failInside(s *Step, err error) {
 	s.fail(err)
-	switch azure.Classify(err).Reason {
-	case ClusterStopped:
+	switch {
+	case s.Reason == ClusterStopped:
 		s.retry = false
-	case ClusterBusy:
+	case s.Reason == ClusterBusy:
 		s.poll, s.retry = true, false
+	case s.Reason != kube.Unreachable || s.State != Blocked || s.Area != record.Export || s.Action == Delete:
+	case s.report && !p.Policy.ReportOnly(p.Plan.Cluster):
+		s.set(Skipped, s.Reason, "not checked, as its API server is private or firewalled; the rule only reports, so deliver `fedmoor manifests %s` yourself", p.Plan.Cluster.Name())
+	default:
+		s.Message += ". Or move export to a rule with mode: report, and deliver `fedmoor manifests " + p.Plan.Cluster.Name() + "` through GitOps"
 	}
 }
 

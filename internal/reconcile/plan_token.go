@@ -16,11 +16,21 @@ const mintGrace = 15 * time.Minute
 
 func credentialLabel(ref vault.Ref) string { return vault.Digest(ref.Vault.Name(), ref.Name) }
 
+// planTokenObjects does not depend on the vault: while that cannot be read,
+// what the stored token lives on must not pass for unwanted.
+func (p *planner) planTokenObjects(want policy.Credential) {
+	for _, object := range p.tokenObjects(want.Token) {
+		p.planObject(record.Credentials, want.Origin, object)
+	}
+	for _, binding := range p.bindings(refOf(want)) {
+		p.claimed[kubeObject(binding.Ref)] = true
+	}
+}
+
 func (p *planner) planToken(s *Step, want policy.Credential, have *vault.Secret) {
 	ref := refOf(want)
 	for _, object := range p.tokenObjects(want.Token) {
-		if need := p.planObject(record.Credentials, want.Origin, object); need != nil {
-			need.credential = true
+		if need := p.objects[object.Ref]; need != nil {
 			s.needs = append(s.needs, need)
 		}
 	}
@@ -38,6 +48,7 @@ func (p *planner) planToken(s *Step, want policy.Credential, have *vault.Secret)
 	switch {
 	case reason == "" && state.Err == nil:
 		p.dueAt(renewal(have, want.RotateEvery))
+		s.After += ", valid until " + stamp(have.Expires)
 	case unreachable != nil:
 		p.failInside(s, unreachable)
 	case have == nil:
@@ -47,7 +58,6 @@ func (p *planner) planToken(s *Step, want policy.Credential, have *vault.Secret)
 	}
 
 	for _, binding := range p.bindings(ref) {
-		p.claimed[kubeObject(binding.Ref)] = true
 		if state.Err == nil && have != nil && have.Tags.Binding != binding.Name.Name {
 			p.planRevocation(want, binding, have, state.Value.versions)
 		}
@@ -63,24 +73,43 @@ func (p *planner) planRevocation(want policy.Credential, binding *kube.Object, c
 	due := binding.Created.Add(mintGrace)
 	if i := slices.IndexFunc(versions, func(v vault.Secret) bool { return v.Tags.Binding == binding.Name.Name }); i >= 0 {
 		op.version = &versions[i]
-		replaced := current.Created
-		if next := slices.IndexFunc(versions, func(v vault.Secret) bool { return v.Created.After(op.version.Created) }); next >= 0 {
-			replaced = versions[next].Created
-		}
-		// The vault's times are cut to the second.
-		due = replaced.Add(time.Second + want.Token.Overlap)
-		if want.Token.Overlap == 0 || p.RevokeNow && p.asked(op.version) {
-			due = p.Now
-		}
+		due = p.overlapEnd(op.version, slices.Concat(versions[i+1:], []vault.Secret{*current}), want.Token.Overlap)
 	}
-	if p.Now.Before(due) {
-		p.dueAt(due)
-		s.set(Skipped, AwaitingOverlap, "works until %s, so that its readers can move on; the first pass after that revokes it", due.UTC().Format(time.RFC3339))
+	switch {
+	case !p.Now.Before(due):
+		if s.do(Revoke, Superseded, op); p.RevokeNow {
+			s.Disruptive, s.Message = true, "the API server may go on accepting it for 10 seconds"
+		}
 		return
+	case op.version != nil:
+		s.set(Skipped, AwaitingOverlap, "works until %s, so that its readers can move on; the first pass after that revokes it", stamp(due))
+	case p.RevokeNow && len(versions) > 0 && binding.Created.Before(versions[0].Created):
+		// Its version may have been purged after the leak, so the revoking is not done yet.
+		s.await(AwaitingOverlap, "no version in the vault names it, and a rotation under way may be about to store it; it is revoked at %s", stamp(due))
+	default:
+		s.set(Skipped, AwaitingOverlap, "no version in the vault names it, and a rotation under way may be about to store it; the first pass after %s revokes it", stamp(due))
 	}
-	s.Disruptive = p.RevokeNow
-	s.do(Revoke, Superseded, op)
+	p.dueAt(due)
 }
+
+// overlapEnd is when a version's token may be revoked. later ends with the current version.
+func (p *planner) overlapEnd(old *vault.Secret, later []vault.Secret, overlap time.Duration) time.Time {
+	if overlap == 0 || p.RevokeNow && p.asked(old) {
+		return p.Now
+	}
+	// The vault's times are cut to the second, so versions of one second are in no known order.
+	next := later[len(later)-1]
+	if i := slices.IndexFunc(later, func(v vault.Secret) bool { return v.Created.After(old.Created) }); i >= 0 {
+		next = later[i]
+	}
+	end := next.Created.Add(time.Second + overlap)
+	if !old.Expires.IsZero() && old.Expires.Before(end) {
+		return old.Expires
+	}
+	return end
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 func (p *planner) dueAt(t time.Time) {
 	if p.Due.IsZero() || t.Before(p.Due) {

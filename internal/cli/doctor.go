@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fedmoor/fedmoor/internal/api"
+	"github.com/fedmoor/fedmoor/internal/doctor"
+	"github.com/fedmoor/fedmoor/internal/report"
+)
+
+func (c *cli) doctor() *cobra.Command {
+	var req api.DoctorRequest
+	var account string
+	cmd := &cobra.Command{
+		Use:   "doctor CLUSTER",
+		Short: "Say why a pod cannot get a token",
+		Long: "Check the issuer, the FICs, the ServiceAccounts, their pods and the addon's roles, and list every fault with its cure.\n" +
+			"It writes nothing, and prints no token. Exits 0 if it finds no fault, else 1.",
+		Example: `  fedmoor doctor payments
+  fedmoor doctor payments --service-account apps/api --exchange`,
+		Args: oneCluster,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			req.Cluster = args[0]
+			if err := req.ServiceAccount.UnmarshalText([]byte(account)); err != nil {
+				return fmt.Errorf("--service-account: %w", err)
+			}
+			found, err := c.examine(cmd.Context(), req)
+			if err != nil {
+				return err
+			}
+			return c.showFindings(found)
+		},
+	}
+	cmd.Flags().StringVar(&account, "service-account", "", "check only this `namespace/name`, which need not be in the policy")
+	cmd.Flags().BoolVar(&req.Exchange, "exchange", false, "also mint a token for each ServiceAccount, and trade it at Entra as a pod would")
+	c.formats(cmd, "table", "json")
+	return cmd
+}
+
+func (c *cli) examine(ctx context.Context, req api.DoctorRequest) (*doctor.Report, error) {
+	s, err := c.open(ctx, []string{req.Cluster})
+	if err != nil {
+		return nil, err
+	}
+	progress := c.progress("examining " + s.named[0].Short())
+	defer progress.stop()
+	return doctor.Examine(ctx, s.Reconciler, doctor.Request{Cluster: s.named[0], ServiceAccount: req.ServiceAccount, Exchange: req.Exchange})
+}
+
+func (c *cli) showFindings(found *doctor.Report) (err error) {
+	if c.output == "json" {
+		err = report.JSON(c.Stdout, found)
+	} else {
+		err = found.Text(c.Stdout, c.style())
+	}
+	if err == nil && !found.Healthy {
+		return exit(exitFailed)
+	}
+	return err
+}

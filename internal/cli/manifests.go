@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fedmoor/fedmoor/internal/manifest"
+	"github.com/fedmoor/fedmoor/internal/reconcile"
+	"github.com/fedmoor/fedmoor/internal/report"
+	"github.com/fedmoor/fedmoor/internal/resource"
+)
+
+func (c *cli) manifests() *cobra.Command {
+	var management string
+	cmd := &cobra.Command{
+		Use:   "manifests CLUSTER",
+		Short: "Print the objects that the policy puts inside a cluster",
+		Long: "Print the Kubernetes objects that apply would write, for GitOps and for private clusters. No API server is called.\n" +
+			"Prints all of them or, with exit code 1, nothing.",
+		Example: `  fedmoor manifests payments | kubectl apply --server-side -f -
+  fedmoor manifests payments --for hub    # its ConfigMaps for the management cluster hub`,
+		Args: oneCluster,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return c.printManifests(cmd.Context(), args, management)
+		},
+	}
+	cmd.Flags().StringVar(&management, "for", "", "print the objects that go to this management `cluster` instead")
+	c.formats(cmd, "yaml", "json")
+	return cmd
+}
+
+func (c *cli) printManifests(ctx context.Context, cluster []string, management string) error {
+	s, err := c.open(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	plan, err := s.PreviewOutside(ctx, s.named[0], s.began)
+	if err != nil {
+		return err
+	}
+	name := plan.Cluster.Name()
+	if err := plan.ManifestGaps(); err != nil {
+		return fmt.Errorf("the manifests of %s would not be complete:\n%w\n`fedmoor plan %s` shows what is left to do", name, err, name)
+	}
+	target, err := pickTarget(plan, management)
+	if err != nil {
+		return err
+	}
+
+	list := manifest.For(plan, target)
+	if len(plan.Manifests) == 0 {
+		fmt.Fprintf(c.Stderr, "No rule puts an object inside %s; add export to one.\n", name)
+	}
+	if management == "" {
+		for _, id := range manifest.Targets(plan) {
+			fmt.Fprintf(c.Stderr, "More objects go to management cluster %s; print them with --for %s.\n", id.Short(), id.Name())
+		}
+	}
+	if c.output == "json" {
+		return report.JSON(c.Stdout, list)
+	}
+	return list.YAML(c.Stdout)
+}
+
+// pickTarget goes by the policy alone, as a management cluster need not be in any rule's scopes.
+func pickTarget(plan *reconcile.Plan, name string) (resource.ID, error) {
+	if name == "" {
+		return plan.Cluster, nil
+	}
+	targets := manifest.Targets(plan)
+	fits := slices.DeleteFunc(append(slices.Clone(targets), plan.Cluster), func(id resource.ID) bool {
+		return !strings.EqualFold(name, id.Name()) && !strings.EqualFold(name, id.Short()) && !strings.EqualFold(name, id.String())
+	})
+	switch {
+	case len(fits) == 1:
+		return fits[0], nil
+	case len(targets) == 0:
+		return resource.ID{}, fmt.Errorf("--for %s: no rule sends an object of %s to a management cluster; leave the flag out", name, plan.Cluster.Name())
+	default:
+		return resource.ID{}, fmt.Errorf("--for %s: give one of the management clusters that the objects of %s go to: %v", name, plan.Cluster.Name(), targets)
+	}
+}

@@ -1,0 +1,123 @@
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+
+	"github.com/fedmoor/fedmoor/internal/azure"
+	"github.com/fedmoor/fedmoor/internal/reconcile"
+	"github.com/fedmoor/fedmoor/internal/record"
+)
+
+// Azure serves the issuer's documents, so there is little that a cluster's owner can mend.
+const issuerCure = "a new issuer can take some minutes to appear; if this lasts, run `az aks update` on the cluster, and then ask Azure support"
+
+func checkPolicy(f *facts) []Finding {
+	if frozen := f.Desired.Frozen; frozen != nil {
+		return fault(ClusterFrozen, "change the policy or the cluster so that a rule applies, then "+f.apply(),
+			"fedmoor leaves this cluster as it is (%s): %s", frozen.Reason, frozen.Message)
+	}
+	return ok("matches rule %s", strings.Join(f.Desired.Rules, ", "))
+}
+
+func checkIssuer(f *facts) []Finding {
+	step := f.plan.StepOf(reconcile.OIDCIssuer)
+	switch {
+	case f.Live.Issuer != "":
+		return ok("the OIDC issuer is %s", f.Live.Issuer)
+	case len(f.workloads) == 0 && step != nil && step.State == reconcile.Skipped:
+		return ok("the OIDC issuer is off, and no rule needs it")
+	case step != nil && step.Reason == reconcile.IssuerOff:
+		step = nil
+	}
+	return fault(IssuerOff, f.cure(step, "set enable.oidcIssuer: true in the rule, which cannot be undone"),
+		"the OIDC issuer is off, so Entra cannot verify this cluster's tokens")
+}
+
+func checkDiscovery(f *facts) []Finding {
+	err := f.discovery.Err
+	mismatch, misnamed := errors.AsType[*oidc.IssuerMismatchError](err)
+	_, unanswered := errors.AsType[*url.Error](err)
+	switch {
+	case f.Live.Issuer == "":
+		return nil
+	case err == nil:
+		return ok("its discovery document names that issuer")
+	case unanswered:
+		return unchecked("its discovery document", err)
+	case misnamed:
+		return fault(DiscoveryMismatch, issuerCure, "its discovery document names the issuer %q, not %q", mismatch.Discovered, mismatch.Provided)
+	default:
+		return fault(DiscoveryMissing, issuerCure, "it serves no discovery document: %.200s", strings.Trim(err.Error(), ": \n"))
+	}
+}
+
+func checkWorkloadIdentity(f *facts) []Finding {
+	step := f.plan.StepOf(reconcile.WorkloadIdentity)
+	switch {
+	case f.Live.WorkloadIdentity:
+		return ok("workload identity is on")
+	case len(f.workloads) == 0 && step == nil:
+		return nil
+	}
+	return fault(WorkloadIdentityOff, f.cure(step, "set enable.workloadIdentity: true in the rule"),
+		"workload identity is off, so no webhook of AKS's gives pods their token")
+}
+
+func checkAddon(f *facts) []Finding {
+	step := f.plan.StepOf(reconcile.Addon)
+	switch {
+	case step == nil && len(f.Desired.Grants) == 0:
+		return nil
+	case f.Live.Addon.Enabled:
+		return ok("the Key Vault secrets provider addon is on")
+	}
+	return fault(AddonOff, f.cure(step, "set enable.secretsProvider in the rule"), "the Key Vault secrets provider addon is off")
+}
+
+func checkAddonRoles(f *facts) (findings []Finding) {
+	for _, s := range f.plan.Steps {
+		if s.Object.Kind == record.RoleAssignment && s.Action != reconcile.Delete {
+			findings = append(findings, checkAddonRole(f, s)...)
+		}
+	}
+	return findings
+}
+
+func checkAddonRole(f *facts, s *reconcile.Step) []Finding {
+	vault := s.Object.Resource
+	what := "the addon's role on vault " + vault.Name()
+	switch err := f.Grants[vault].Err; {
+	case err != nil:
+		return unchecked(what, err)
+	case s.Settled():
+		return ok("the addon has Key Vault Secrets User on vault %s", vault.Name())
+	case s.State == reconcile.Waiting && f.Live.Addon.Enabled:
+		return unchecked(what, azure.Later(s.Reason, "%s", s.Message))
+	}
+	return fault(AddonRoleMissing, f.cure(s, ""), "the addon lacks Key Vault Secrets User on vault %s, so it cannot mount that vault's secrets", vault.Name())
+}
+
+// cure says what brings a step about. Without a step, no rule asks for it, and edit says how to make one.
+func (f *facts) cure(s *reconcile.Step, edit string) string {
+	switch {
+	case f.Desired.Frozen != nil:
+		return "have a rule apply to this cluster, then " + f.apply()
+	case s == nil:
+		return edit + "; then " + f.apply()
+	case s.State == reconcile.Reported:
+		return fmt.Sprintf("rule %s only reports; set its mode, or FEDMOOR_MODE, to enforce, then %s", s.Rule, f.apply())
+	case s.State == reconcile.Blocked || s.State == reconcile.Failed:
+		return s.Message
+	case s.State == reconcile.Waiting:
+		return fmt.Sprintf("%s (%s)", f.apply(), s.Message)
+	default:
+		return f.apply()
+	}
+}
+
+func (f *facts) apply() string { return "run `fedmoor apply " + f.Cluster.Name() + "`" }

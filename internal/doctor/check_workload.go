@@ -1,0 +1,106 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fedmoor/fedmoor/internal/azure"
+	"github.com/fedmoor/fedmoor/internal/kube"
+)
+
+func checkAnnotations(f *facts, w *workload) []Finding {
+	switch {
+	case w.object.Err != nil:
+		return unchecked("its annotations", w.object.Err)
+	case w.object.Value == nil:
+		cure := fmt.Sprintf("run `kubectl -n %s create serviceaccount %s` and annotate it, or set export.serviceAccounts: true in the rule", w.account.Namespace, w.account.Name)
+		return fault(ServiceAccountMissing, f.exportOr(w, cure), "it does not exist in the cluster")
+	}
+	return append(checkClientID(f, w), checkTenantID(f, w)...)
+}
+
+func checkClientID(f *facts, w *workload) []Finding {
+	switch have := w.annotation(kube.ClientID); {
+	case have == "":
+		return fault(ClientIDMissing, f.exportOr(w, annotate(w, kube.ClientID, cmp.Or(w.ClientID, "CLIENT_ID"))), "it lacks the annotation %s", kube.ClientID.Key)
+	case f.given(w.account, have):
+		return ok("it is annotated with client id %s", have)
+	case w.ClientID == "":
+		return unchecked("its client id", azure.Block(IdentityUnknown, "it is annotated with %q, and there is no identity to hold that against", have))
+	default:
+		return fault(ClientIDWrong, annotate(w, kube.ClientID, w.ClientID), "its %s is %q, but identity %s has client id %s", kube.ClientID.Key, have, w.identity.Name(), w.ClientID)
+	}
+}
+
+// checkTenantID only speaks of a fault, as the annotation is rarely needed.
+func checkTenantID(f *facts, w *workload) []Finding {
+	annotated, tenant := w.annotation(kube.ClientID), f.tenantOf(w)
+	forAnother := f.given(w.account, annotated) && !strings.EqualFold(annotated, w.ClientID)
+	if w.TenantID == "" || strings.EqualFold(tenant, w.TenantID) || forAnother {
+		return nil
+	}
+	return fault(TenantIDWrong, annotate(w, kube.TenantID, w.TenantID), "its pods sign in to tenant %q, but identity %s is in tenant %s", tenant, w.identity.Name(), w.TenantID)
+}
+
+// tenantOf is the tenant that the webhook gives a workload's pods.
+func (f *facts) tenantOf(w *workload) string { return cmp.Or(w.annotation(kube.TenantID), f.Tenant) }
+
+// exportOr prefers fedmoor's own export to a cure by hand.
+func (f *facts) exportOr(w *workload, byHand string) string {
+	if export := f.Desired.ServiceAccounts; export != nil && !export.Report && w.step != nil {
+		return f.apply() + ", then restart its pods"
+	}
+	return byHand
+}
+
+func annotate(w *workload, field kube.Field, value string) string {
+	return fmt.Sprintf("run `kubectl -n %s annotate --overwrite serviceaccount %s %s=%s`, or correct its chart; then restart its pods", w.account.Namespace, w.account.Name, field.Key, value)
+}
+
+func checkPods(f *facts, w *workload) (findings []Finding) {
+	pods := w.pods.Value
+	switch {
+	case w.pods.Err != nil:
+		return unchecked("its pods", w.pods.Err)
+	case len(pods) == 0:
+		return unchecked("its pods", azure.Block(NoPods, "none runs as it; if one should, check that pod's namespace and serviceAccountName"))
+	}
+	if names := podNames(pods, func(p kube.Pod) bool { return !p.Labelled }); names != "" {
+		findings = fault(PodLabelMissing, "put the label in the pod template; on the Deployment itself or on the ServiceAccount it does nothing",
+			`no label %s: "true", and so no token, on %s`, kube.UseLabel, names)
+	}
+	stale := func(p kube.Pod) bool {
+		return w.ClientID != "" && slices.ContainsFunc(p.ClientIDs, func(id string) bool { return !f.given(w.account, id) })
+	}
+	if names := podNames(pods, stale); names != "" {
+		findings = append(findings, fault(PodClientIDWrong, "once the annotation is right, restart them: it is read only as a pod is created",
+			"AZURE_CLIENT_ID is not that of its identity in %s", names)...)
+	}
+	if findings == nil {
+		return ok("every pod that runs as it has the label (%d)", len(pods))
+	}
+	return findings
+}
+
+// podNames names the first few pods that match, or returns "".
+func podNames(pods []kube.Pod, match func(kube.Pod) bool) string {
+	const few = 5
+	var names []string
+	for _, p := range pods {
+		if match(p) {
+			names = append(names, p.Name)
+		}
+	}
+	switch n := len(names); {
+	case n == 0:
+		return ""
+	case n == 1:
+		return "pod " + names[0]
+	case n <= few:
+		return "pods " + strings.Join(names, ", ")
+	default:
+		return fmt.Sprintf("pods %s and %d more", strings.Join(names[:few], ", "), n-few)
+	}
+}

@@ -1,0 +1,58 @@
+package doctor
+
+import (
+	"fmt"
+
+	"github.com/fedmoor/fedmoor/internal/azure"
+)
+
+// The codes of findings. They are stable. What could not be read carries the reason of the failed call instead.
+const (
+	ClusterFrozen       = "ClusterFrozen"
+	IssuerOff           = "IssuerOff"
+	DiscoveryMissing    = "DiscoveryMissing"
+	DiscoveryMismatch   = "DiscoveryMismatch"
+	WorkloadIdentityOff = "WorkloadIdentityOff"
+	AddonOff            = "AddonOff"
+	AddonRoleMissing    = "AddonRoleMissing"
+
+	NotFederated       = "NotFederated"
+	IdentityMissing    = "IdentityMissing"
+	FICMissing         = "FICMissing"
+	FICOldIssuer       = "FICOldIssuer"
+	FICIssuerDiffers   = "FICIssuerDiffers"
+	FICSubjectDiffers  = "FICSubjectDiffers"
+	FICAudienceDiffers = "FICAudienceDiffers"
+
+	ServiceAccountMissing = "ServiceAccountMissing"
+	ClientIDMissing       = "ClientIDMissing"
+	ClientIDWrong         = "ClientIDWrong"
+	TenantIDWrong         = "TenantIDWrong"
+	PodLabelMissing       = "PodLabelMissing"
+	PodClientIDWrong      = "PodClientIDWrong"
+
+	ExchangeNotMade   = "ExchangeNotMade"
+	NotPropagated     = "NotPropagated"
+	NoMatchingFIC     = "NoMatchingFIC"
+	ClientUnknown     = "ClientUnknown"
+	IssuerUnreachable = "IssuerUnreachable"
+	TokenUnverifiable = "TokenUnverifiable"
+	ExchangeRefused   = "ExchangeRefused"
+
+	// These two only go with [Unchecked].
+	NoPods          = "NoPods"
+	IdentityUnknown = "IdentityUnknown"
+)
+
+func ok(format string, args ...any) []Finding {
+	return []Finding{{Result: OK, Message: fmt.Sprintf(format, args...)}}
+}
+
+func fault(code, cure, format string, args ...any) []Finding {
+	return []Finding{{Result: Fault, Code: code, Message: fmt.Sprintf(format, args...), Cure: cure}}
+}
+
+func unchecked(what string, err error) []Finding {
+	problem := azure.Classify(err)
+	return []Finding{{Result: Unchecked, Code: problem.Reason, Message: what + ": " + problem.Message}}
+}

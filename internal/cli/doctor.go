@@ -8,6 +8,7 @@ import (
 
 	"github.com/fedmoor/fedmoor/internal/api"
 	"github.com/fedmoor/fedmoor/internal/doctor"
+	"github.com/fedmoor/fedmoor/internal/remote"
 	"github.com/fedmoor/fedmoor/internal/report"
 )
 
@@ -36,18 +37,26 @@ func (c *cli) doctor() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&account, "service-account", "", "check only this `namespace/name`, which need not be in the policy")
 	cmd.Flags().BoolVar(&req.Exchange, "exchange", false, "also mint a token for each ServiceAccount, and trade it at Entra as a pod would")
+	c.urlFlag(cmd)
 	c.formats(cmd, "table", "json")
 	return cmd
 }
 
 func (c *cli) examine(ctx context.Context, req api.DoctorRequest) (*doctor.Report, error) {
+	if c.url.IsSet() {
+		client, err := c.connect(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return during(c, "the app is examining", func() (*doctor.Report, error) { return remote.Ask[*doctor.Report](ctx, client, "/doctor", req) })
+	}
 	s, err := c.open(ctx, []string{req.Cluster})
 	if err != nil {
 		return nil, err
 	}
-	progress := c.progress("examining " + s.named[0].Short())
-	defer progress.stop()
-	return doctor.Examine(ctx, s.Reconciler, doctor.Request{Cluster: s.named[0], ServiceAccount: req.ServiceAccount, Exchange: req.Exchange})
+	return during(c, "examining", func() (*doctor.Report, error) {
+		return doctor.Examine(ctx, s.Reconciler, doctor.Request{Cluster: s.named[0], ServiceAccount: req.ServiceAccount, Exchange: req.Exchange})
+	})
 }
 
 func (c *cli) showFindings(found *doctor.Report) (err error) {

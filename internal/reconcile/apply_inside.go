@@ -93,7 +93,13 @@ func (op mintToken) mint(ctx context.Context, p *pass, conn *kube.Conn, binding 
 	}
 	op.want.Expires, op.want.Tags.Binding = expires, binding.Name.Name
 	_, err = op.storeConfig(ctx, p, conn.Config.WithToken(c.Token.ServiceAccount.Name, token), c.Format)
-	return err == nil || !errors.Is(err, errChanged) && azure.Classify(err).Class == azure.RetryLater, err
+	if err == nil || errors.Is(err, errChanged) || azure.Classify(err).Class != azure.RetryLater {
+		return err == nil, err
+	}
+	if current, _, _ := p.Azure.Vault.Get(ctx, op.want.Ref); current != nil && current.Tags.Binding == binding.Name.Name {
+		return true, nil // only the reply was lost
+	}
+	return true, err
 }
 
 type revokeToken struct {

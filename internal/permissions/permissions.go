@@ -17,7 +17,8 @@ type Set struct {
 	Entries []Entry  `json:"entries"`
 	Notes   []string `json:"notes"` // what is not known, or is not an Azure role
 
-	tenants []string // home first
+	tenants []string            // home first
+	watched map[string][]string // the subscriptions that rules have scopes in, by tenant
 	notes   []note
 }
 
@@ -55,6 +56,11 @@ func For(p *policy.Policy, live []Cluster) Set {
 		if !tenant.IsHome() {
 			set.tenants = append(set.tenants, tenant.Name)
 		}
+	}
+	set.watched = map[string][]string{}
+	for _, subscription := range p.Subscriptions() {
+		tenant := p.TenantOfSubscription(subscription).Name
+		set.watched[tenant] = append(set.watched[tenant], subscription)
 	}
 	for _, n := range minimal(c.needs) {
 		set.Entries = append(set.Entries, n.entry(p))

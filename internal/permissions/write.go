@@ -1,6 +1,7 @@
 package permissions
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -61,10 +62,13 @@ type parametersFile struct {
 	Schema         string `json:"$schema"`
 	ContentVersion string `json:"contentVersion"`
 	Parameters     struct {
-		Permissions struct {
-			Value []parameter `json:"value"`
-		} `json:"permissions"`
+		Subscriptions list[string]    `json:"subscriptions"`
+		Permissions   list[parameter] `json:"permissions"`
 	} `json:"parameters"`
+}
+
+type list[T any] struct {
+	Value []T `json:"value"`
 }
 
 // parameter has every field every time, so that a template need not test for one.
@@ -81,8 +85,9 @@ type parameter struct {
 	Description    string   `json:"description"`
 }
 
-// WriteParameters writes one tenant's entries as a deployment's permissions parameter. See [Set.Of].
+// WriteParameters writes one tenant's entries and watched subscriptions as a deployment's parameters. See [Set.Of].
 func (s Set) WriteParameters(w io.Writer, tenant string) error {
+	tenant = cmp.Or(tenant, s.tenants[0])
 	s, err := s.Of(tenant)
 	if err != nil {
 		return err
@@ -103,6 +108,7 @@ func (s Set) WriteParameters(w io.Writer, tenant string) error {
 		})
 	}
 	file := parametersFile{Schema: "https://schema.management.azure.com/schemas/2019-04-01/deploymentParameters.json#", ContentVersion: "1.0.0.0"}
+	file.Parameters.Subscriptions.Value = append([]string{}, s.watched[tenant]...)
 	file.Parameters.Permissions.Value = values
 	return writeIndented(w, file)
 }

@@ -1,0 +1,61 @@
+// The roles that the policy needs in one subscription.
+targetScope = 'subscription'
+
+import { permission } from '../types.bicep'
+
+param name string
+param principalId string
+param permissions permission[]
+
+// One role may be assigned at many scopes. union drops the repeats.
+var customRoles = union(
+  map(
+    filter(permissions, p => !empty(p.actions) || !empty(p.dataActions)),
+    p => { id: p.roleId, name: p.roleName, actions: p.actions, dataActions: p.dataActions }
+  ),
+  []
+)
+
+resource definitions 'Microsoft.Authorization/roleDefinitions@2022-04-01' = [
+  for role in customRoles: {
+    name: role.id
+    properties: {
+      roleName: role.name
+      description: 'Defined by `fedmoor permissions`.'
+      type: 'CustomRole'
+      assignableScopes: [subscription().id]
+      permissions: [{ actions: role.actions, dataActions: role.dataActions }]
+    }
+  }
+]
+
+var assignments = map(permissions, p => {
+  name: guid(p.scope, principalId, p.roleId)
+  group: p.resourceGroup
+  resourceId: contains(p.scope, '/providers/') ? p.scope : ''
+  properties: {
+    principalId: principalId
+    principalType: 'ServicePrincipal' // so that Azure does not wait for a new identity to replicate
+    roleDefinitionId: subscriptionResourceId('Microsoft.Authorization/roleDefinitions', p.roleId)
+    description: p.description
+    condition: empty(p.condition) ? null : p.condition
+    conditionVersion: empty(p.condition) ? null : '2.0'
+  }
+})
+
+resource onSubscription 'Microsoft.Authorization/roleAssignments@2022-04-01' = [
+  for a in filter(assignments, a => empty(a.group)): {
+    name: a.name
+    properties: a.properties
+    dependsOn: [definitions]
+  }
+]
+
+module inGroup 'assignment.json' = [
+  for a in filter(assignments, a => !empty(a.group)): {
+    name: '${name}-${a.name}'
+    scope: resourceGroup(a.group)
+    params: { name: a.name, resourceId: a.resourceId, properties: a.properties }
+    dependsOn: [definitions]
+  }
+]

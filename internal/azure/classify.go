@@ -97,7 +97,7 @@ func classifyAnswer(response *azcore.ResponseError, action, scope string) *Probl
 		}
 	}
 	if action, scope := missingRight(sentence, action, scope); p.Reason == MissingPermission && action != "" {
-		p.Message = fmt.Sprintf("missing %s on %s (%s); `fedmoor permissions` lists the roles to assign", action, scope, cmp.Or(code, "403"))
+		p.Message = fmt.Sprintf("missing %s on %s (%s); %s", action, scope, cmp.Or(code, "403"), cureFor(action))
 		return p
 	}
 	p.Message = strings.TrimSpace(fmt.Sprintf("Azure answered %d %s", p.Status, code))

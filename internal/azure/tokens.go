@@ -92,6 +92,11 @@ func (t *tokens) fetch(ctx context.Context, options policy.TokenRequestOptions) 
 	if err != nil {
 		return grant{err: t.explain(ctx, err), until: time.Now().Add(failureMemory)}
 	}
+	// Not every credential heeds the tenant that it is asked for. A managed identity has only its own.
+	if got := tenantClaim(token.Token); t.tenant != "" && got != "" && !strings.EqualFold(got, t.tenant) {
+		err := Block(WrongTenant, "signing in to tenant %s gave a token of tenant %s; check the tenantId and the clientId in the policy, and AZURE_TOKEN_CREDENTIALS", t.tenant, got)
+		return grant{err: err, until: time.Now().Add(failureMemory)}
+	}
 	return grant{token: token, until: token.ExpiresOn.Add(-5 * time.Minute)}
 }
 

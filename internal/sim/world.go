@@ -123,7 +123,11 @@ func (w *World) authorizeStorage(r *http.Request, access storage.Access) error {
 		return err
 	}
 	isData := strings.Contains(access.Action, "/blobs/") || strings.Contains(access.Action, "/messages/")
-	if !w.Cloud.Allows(caller, StorageID, rbac.Access{Action: access.Action, Data: isData}) {
+	allows := func(action string) bool {
+		return w.Cloud.Allows(caller, StorageID, rbac.Access{Action: action, Data: isData})
+	}
+	// Put Message takes either add or write, and Storage Queue Data Contributor has only the second.
+	if !allows(access.Action) && !allows(strings.Replace(access.Action, "/messages/add/action", "/messages/write", 1)) {
 		return fmt.Errorf("%w: %s", storage.ErrForbidden, access.Action)
 	}
 	return nil

@@ -73,6 +73,9 @@ var armRoutes = indexRoutes(map[string]armRoute{
 
 	"GET " + vaultType:        {serve: (*Cloud).listVaults, authorizesItself: true},
 	"GET " + vaultType + "/*": {serve: (*Cloud).getVault},
+	"PUT " + vaultType + "/*": {serve: (*Cloud).putVault},
+
+	"POST Microsoft.KeyVault/locations/*/deletedVaults/*/purge": {serve: (*Cloud).purgeVault},
 
 	"GET " + assignmentType:           {serve: (*Cloud).listAssignments},
 	"GET " + assignmentType + "/*":    {serve: (*Cloud).getAssignment},

@@ -80,6 +80,7 @@ type Cloud struct {
 	clients       map[string]*identity // by client id
 	vaults        table[*vault]
 	vaultHosts    map[string]*vault
+	deletedVaults map[string]bool // by lower-case name
 	customRoles   map[string]rbac.Role
 	assignments   assignments
 }
@@ -91,24 +92,25 @@ func New(opts Options) *Cloud {
 	opts.DeleteTime = cmp.Or(opts.DeleteTime, 180*time.Second)
 	opts.FICWriteTime = cmp.Or(opts.FICWriteTime, 3*time.Millisecond)
 	c := &Cloud{
-		Environment: environment(opts.Name),
-		ClientID:    uuid.NewString(),
-		PrincipalID: uuid.NewString(),
-		opts:        opts,
-		random:      rand.NewChaCha8([32]byte{}),
-		timers:      map[*time.Timer]bool{},
-		mounts:      map[string]http.Handler{},
-		buckets:     map[bucketKey]*rate.Limiter{},
-		tenants:     map[string]*tenant{HomeTenant: {}},
-		principals:  map[string]principal{},
-		apiServers:  map[string]*cluster{},
-		issuers:     map[string]*cluster{},
-		issuerHosts: map[string]bool{},
-		operations:  map[string]*operation{},
-		clients:     map[string]*identity{},
-		vaultHosts:  map[string]*vault{},
-		customRoles: map[string]rbac.Role{},
-		assignments: newAssignments(),
+		Environment:   environment(opts.Name),
+		ClientID:      uuid.NewString(),
+		PrincipalID:   uuid.NewString(),
+		opts:          opts,
+		random:        rand.NewChaCha8([32]byte{}),
+		timers:        map[*time.Timer]bool{},
+		mounts:        map[string]http.Handler{},
+		buckets:       map[bucketKey]*rate.Limiter{},
+		tenants:       map[string]*tenant{HomeTenant: {}},
+		principals:    map[string]principal{},
+		apiServers:    map[string]*cluster{},
+		issuers:       map[string]*cluster{},
+		issuerHosts:   map[string]bool{},
+		operations:    map[string]*operation{},
+		clients:       map[string]*identity{},
+		vaultHosts:    map[string]*vault{},
+		deletedVaults: map[string]bool{},
+		customRoles:   map[string]rbac.Role{},
+		assignments:   newAssignments(),
 	}
 	c.principals[c.PrincipalID] = principal{tenant: HomeTenant}
 	c.principals[OperatorPrincipalID] = principal{tenant: HomeTenant}

@@ -68,6 +68,7 @@ func (v *vault) remove() {
 	v.cloud.vaults.remove(v.id.key)
 	v.cloud.assignments.removeWithin(v.id.key)
 	delete(v.cloud.vaultHosts, v.host)
+	v.cloud.deletedVaults[keyOf(v.id.name)] = true
 }
 
 func (v *vault) resourceID() resourceID { return v.id }

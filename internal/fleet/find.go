@@ -16,6 +16,9 @@ import (
 // ErrUnlisted means that a name could not be looked up, which is not the caller's fault.
 var ErrUnlisted = errors.New("not every subscription could be listed")
 
+// ErrUnknown means that no cluster has a name, or none has yet.
+var ErrUnknown = errors.New("no cluster in the policy's subscriptions is called")
+
 // Find turns ids, names and group/name pairs into ids. A name must fit exactly
 // one cluster: a living one in scope, or else one that left something of ours.
 func Find(ctx context.Context, r *reconcile.Reconciler, since time.Time, names []string) ([]resource.ID, error) {
@@ -66,5 +69,5 @@ func pick(name string, sources ...func() []resource.ID) (resource.ID, error) {
 			return found, nil
 		}
 	}
-	return resource.ID{}, fmt.Errorf("no cluster in the policy's subscriptions is called %q; `fedmoor status` lists them, and a deleted one can be given by its full id", name)
+	return resource.ID{}, fmt.Errorf("%w %q; `fedmoor status` lists them, and a deleted one can be given by its full id", ErrUnknown, name)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/fedmoor/fedmoor/internal/kube"
 	"github.com/fedmoor/fedmoor/internal/record"
 	"github.com/fedmoor/fedmoor/internal/snapshot"
+	"github.com/fedmoor/fedmoor/internal/turns"
 	"github.com/fedmoor/fedmoor/internal/vault"
 )
 
@@ -29,7 +30,7 @@ type pass struct {
 
 	observed     *Observed // by this round
 	writing      bool
-	mayCleanUp   func() error
+	mayCleanUp   turns.Once
 	mu           sync.Mutex
 	failures     map[record.Object]error // not tried twice in one pass
 	wroteCluster bool
@@ -82,7 +83,6 @@ func (p *pass) apply(ctx context.Context, plan *Plan) (again bool) {
 		return false
 	}
 	p.observed = plan.Observed
-	p.mayCleanUp = sync.OnceValue(func() error { return p.admitCleanup(ctx) })
 
 	// What is written before there is an issuer would have to be written again a moment later.
 	if i := slices.IndexFunc(steps, func(s *Step) bool { return s.Object.Kind == OIDCIssuer }); i >= 0 {
@@ -170,7 +170,7 @@ func (p *pass) runStep(ctx context.Context, s *Step) (again bool) {
 type cleanUp struct{ remove operation }
 
 func (op cleanUp) run(ctx context.Context, p *pass) (outcome, error) {
-	if err := p.mayCleanUp(); err != nil {
+	if err := p.mayCleanUp.Do(ctx, func() error { return p.admitCleanup(ctx) }); err != nil {
 		return outcome{}, err
 	}
 	return op.remove.run(ctx, p)

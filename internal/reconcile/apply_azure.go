@@ -23,22 +23,12 @@ type updateCluster struct {
 	cluster *aks.Cluster
 	change  aks.Change
 	goal    string
-
-	turn turns.Keyed[struct{}]
-	ran  bool
-	err  error
+	once    turns.Once
 }
 
 func (op *updateCluster) run(ctx context.Context, p *pass) (outcome, error) {
-	done, err := op.turn.Take(ctx, struct{}{})
-	if err != nil {
-		return outcome{}, err
-	}
-	defer done()
-	if !op.ran {
-		op.ran, op.err = true, op.write(ctx, p)
-	}
-	return outcome{again: true}, op.err // the next round is the first read back
+	// The next round is the first read back.
+	return outcome{again: true}, op.once.Do(ctx, func() error { return op.write(ctx, p) })
 }
 
 func (op *updateCluster) write(ctx context.Context, p *pass) error {

@@ -14,6 +14,8 @@ const (
 	maxReverts = 3
 	// revertMemory is how long a change must hold before its rounds are forgotten.
 	revertMemory = 30 * 24 * time.Hour
+
+	stopped = "the cluster is stopped; fedmoor goes on when it runs again, and never starts it"
 )
 
 // planCluster plans the issuer, workload identity and the addon. They share one write.
@@ -126,7 +128,7 @@ func (p *planner) turnOn(s *Step, missing bool, write *updateCluster) bool {
 	case !missing:
 		s.await(Updating, "written; Azure is still updating the cluster, which takes 2 to 30 minutes")
 	case c.Stopped:
-		s.set(Waiting, ClusterStopped, "the cluster is stopped; fedmoor goes on when it runs again, and never starts it")
+		s.set(Waiting, ClusterStopped, stopped)
 	case c.Is("Succeeded") && c.BusyPool != "":
 		s.await(ClusterBusy, "node pool %s is busy", c.BusyPool)
 	case c.Busy():

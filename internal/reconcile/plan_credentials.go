@@ -120,6 +120,9 @@ func (p *planner) planKubeconfig(s *Step, want policy.Credential, have *vault.Se
 	case want.Type == policy.AdminCredential && p.Live.NoLocalAccounts:
 		s.set(Blocked, NoLocalAccounts, "the cluster has local accounts disabled, so it has no admin credential; use type: user, or type: token")
 	case reason == "":
+	case p.Live.Stopped:
+		s.Action = action
+		s.set(Waiting, ClusterStopped, stopped)
 	case !p.usable():
 		s.Action = action
 		s.await(ClusterBusy, "the cluster is %s", p.Live.State)

@@ -13,6 +13,7 @@ import (
 	"github.com/fedmoor/fedmoor/internal/record"
 	"github.com/fedmoor/fedmoor/internal/resource"
 	"github.com/fedmoor/fedmoor/internal/snapshot"
+	"github.com/fedmoor/fedmoor/internal/telemetry"
 	"github.com/fedmoor/fedmoor/internal/turns"
 )
 
@@ -63,7 +64,7 @@ type Save func(context.Context) error
 // Pass does all that can be done for a cluster now, and notes it in rec. It
 // never waits for an operation: [Plan.Next] says when to come back.
 func (r *Reconciler) Pass(ctx context.Context, req Request, rec *record.Record, save Save) *Plan {
-	p := r.begin(req, rec, save)
+	began, p := time.Now(), r.begin(req, rec, save)
 	var plan *Plan
 	wait := patience
 	for range maxRounds {
@@ -85,7 +86,16 @@ func (r *Reconciler) Pass(ctx context.Context, req Request, rec *record.Record, 
 		}
 	}
 	p.end()
+	plan.measure(ctx, began)
 	return plan
+}
+
+func (p *Plan) measure(ctx context.Context, began time.Time) {
+	verdict := p.Verdict()
+	telemetry.Pass(ctx, began, string(verdict.State), verdict.Reason)
+	for _, s := range p.Changes() {
+		telemetry.Step(ctx, string(s.Object.Kind), string(s.Action))
+	}
 }
 
 // Observe reads all that a plan needs, and writes nothing. rec may be empty; it is not changed.

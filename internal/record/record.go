@@ -96,6 +96,7 @@ type Entry struct {
 	Time    time.Time `json:"time"`
 	Trigger string    `json:"trigger"`
 	Caller  string    `json:"caller,omitempty"`
+	Asked   time.Time `json:"asked,omitzero"` // on the pass that answers an API call, that call's own stamp
 	State   State     `json:"state"`
 	Reason  string    `json:"reason"`
 	Changes []string  `json:"changes,omitempty"`

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 )
 
 // Kind is an ARM resource type.
@@ -23,7 +24,7 @@ const (
 
 var (
 	guidSyntax  = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
-	groupSyntax = regexp.MustCompile(`^[-\pL\pN_.()]{0,89}[-\pL\pN_()]$`)
+	groupSyntax = regexp.MustCompile(`^[-\pL\pN_.()]*[-\pL\pN_()]$`) // a counted repeat of Unicode classes costs a megabyte
 
 	kinds = map[Kind]struct {
 		noun, rule string
@@ -54,7 +55,7 @@ func New(kind Kind, subscription, group, name string) (ID, error) {
 		return ID{}, fmt.Errorf("%q is not a cluster, identity or vault type", kind)
 	case !IsGUID(id.subscription):
 		return ID{}, fmt.Errorf("subscription %q is not a GUID; `az account list -o table` shows it", subscription)
-	case !groupSyntax.MatchString(id.group):
+	case !isGroup(id.group):
 		return ID{}, fmt.Errorf("%q is not a resource group's name: use 1 to 90 letters, digits and -_.(), with no dot at the end", group)
 	case !k.syntax.MatchString(id.name):
 		return ID{}, fmt.Errorf("%q is not a valid %s name: use %s", name, k.noun, k.rule)
@@ -78,6 +79,10 @@ func MustParse(text string) ID {
 		panic(err)
 	}
 	return id
+}
+
+func isGroup(name string) bool {
+	return utf8.RuneCountInString(name) <= 90 && groupSyntax.MatchString(name)
 }
 
 // IsGUID reports whether text is a GUID with dashes, in any case.

@@ -52,7 +52,7 @@ func ParseScope(text string) (Scope, error) {
 		return Scope{}, fmt.Errorf("subscription %q is not a GUID; list each subscription by its id, which `az account list -o table` shows", p.Subscription)
 	}
 	sample := strings.NewReplacer("*", "abc")
-	if p.Group != "" && !groupSyntax.MatchString(sample.Replace(p.Group)) {
+	if p.Group != "" && !isGroup(sample.Replace(p.Group)) {
 		return Scope{}, fmt.Errorf("%q can match no resource group: use letters, digits, -_.() and *", p.Group)
 	}
 	if k := kinds[p.Kind]; p.Kind != "" && !k.syntax.MatchString(sample.Replace(p.Name)) {

@@ -19,7 +19,6 @@ const (
 	EventsTopic    = "FEDMOOR_EVENTS_TOPIC"
 	SweepSchedule  = "FEDMOOR_SWEEP_SCHEDULE"  // read by the host
 	RotateSchedule = "FEDMOOR_ROTATE_SCHEDULE" // read by the host
-	URL            = "FEDMOOR_URL"             // read by the CLI
 	Key            = "FEDMOOR_KEY"             // read by the CLI
 	Token          = "FEDMOOR_TOKEN"           // read by the CLI
 )

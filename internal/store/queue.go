@@ -47,6 +47,9 @@ type Message struct {
 	Trace    string `json:"traceparent,omitempty"`
 }
 
+// Manual reports whether the message is a person's call itself, and not a follow-up of one.
+func (m Message) Manual() bool { return m.Trigger == ByAPI && m.FollowUp == "" }
+
 // FleetRun is a look at every cluster, or the rest of one.
 type FleetRun struct {
 	// After holds, by tenant, the last cluster that has been dealt with.

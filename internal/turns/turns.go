@@ -61,3 +61,23 @@ func Each[T any](items []T, width int, do func(i int, item T)) {
 	}
 	wg.Wait()
 }
+
+// Once is [sync.Once] for a call over the network: those who wait for it can give up.
+type Once struct {
+	turn Keyed[struct{}]
+	ran  bool
+	err  error
+}
+
+// Do calls f the first time, and returns its error every time.
+func (o *Once) Do(ctx context.Context, f func() error) error {
+	done, err := o.turn.Take(ctx, struct{}{})
+	if err != nil {
+		return err
+	}
+	defer done()
+	if !o.ran {
+		o.ran, o.err = true, f()
+	}
+	return o.err
+}

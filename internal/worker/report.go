@@ -25,10 +25,22 @@ func (w *Worker) report(ctx context.Context, m store.Message, plan *reconcile.Pl
 	}
 	w.Log.Log(ctx, level, "pass finished", "trigger", m.Trigger, "state", rec.State, "reason", ready.Reason, "detail", ready.Message, "changes", changes)
 
-	if len(changes) > 0 || rec.State != was || ready.Reason != before.Reason || m.Trigger == store.ByAPI && m.FollowUp == "" {
-		rec.Log(record.Entry{Time: time.Now().UTC().Truncate(time.Second), Trigger: describe(m), Caller: m.Caller, State: rec.State, Reason: ready.Reason, Changes: changes})
+	if len(changes) > 0 || rec.State != was || ready.Reason != before.Reason || m.Manual() {
+		remember(rec, m, changes)
 	}
 	w.announce(ctx, plan, rec, was, before)
+}
+
+// remember adds the record's present state to its history.
+func remember(rec *record.Record, m store.Message, changes []string) {
+	entry := record.Entry{
+		Time: time.Now().UTC().Truncate(time.Second), Trigger: describe(m), Caller: m.Caller,
+		State: rec.State, Reason: rec.Condition(record.Overall).Reason, Changes: changes,
+	}
+	if m.Manual() {
+		entry.Asked = m.Asked
+	}
+	rec.Log(entry)
 }
 
 func describe(m store.Message) string {

@@ -113,6 +113,9 @@ func (w *Worker) needsPass(m store.Message, plan *reconcile.Plan, rec *record.Re
 // insideIsDue reports whether to pay for a look inside the cluster: something there is known to be out of date, or it is time.
 func (w *Worker) insideIsDue(plan *reconcile.Plan, rec *record.Record) bool {
 	o := plan.Observed
+	if o.Gone { // a survey does not plan for what it left in a management cluster
+		return o.Desired.Frozen == nil && o.Policy.Cleanup.DeletedClusters && !o.Policy.ReportOnly(plan.Cluster) && plan.HasObjects()
+	}
 	if o.Live == nil || o.Live.Stopped || o.Desired.Frozen != nil || !plan.HasObjects() {
 		return false
 	}
@@ -122,7 +125,8 @@ func (w *Worker) insideIsDue(plan *reconcile.Plan, rec *record.Record) bool {
 	}
 	addon := o.Live.Addon.Identity
 	return time.Since(rec.Inside.Checked) >= interval || rec.Policy != o.Policy.Hash || rec.Issuer != o.Live.Issuer ||
-		!slices.Equal(rec.Rules, o.Desired.Rules) || !slices.Equal(rec.Trust, plan.Trust) || addon.ClientID != "" && addon != rec.AddonIdentity
+		!slices.Equal(rec.Rules, o.Desired.Rules) || !slices.Equal(rec.Trust, plan.Trust) || addon.ClientID != "" && addon != rec.AddonIdentity ||
+		rec.Condition(record.Overall).Reason == reconcile.ClusterStopped // it has been started since
 }
 
 // note records a plan that needs no pass. This is how lost records come back.
@@ -142,7 +146,7 @@ func (w *Worker) note(ctx context.Context, m store.Message, plan *reconcile.Plan
 		return w.Store.Forget(ctx, rec)
 	}
 	if ready := rec.Condition(record.Overall); rec.State != was || ready.Reason != before.Reason {
-		rec.Log(record.Entry{Time: o.Now.UTC().Truncate(time.Second), Trigger: describe(m), Caller: m.Caller, State: rec.State, Reason: ready.Reason})
+		remember(rec, m, nil)
 	}
 	w.announce(ctx, plan, rec, was, before)
 	if now, err := json.Marshal(rec); err != nil || bytes.Equal(old, now) {

@@ -96,9 +96,8 @@ func answered(m store.Message, rec *record.Record, r *reconcile.Reconciler) bool
 func (w *Worker) pass(ctx context.Context, r *reconcile.Reconciler, m store.Message, rec *record.Record, save store.Save) error {
 	began, before, pending := time.Now().UTC(), rec.Condition(record.Overall), rec.FollowUp
 	req := reconcile.Request{Cluster: m.Cluster, Since: m.Asked, Ask: m.Ask.Merge(pending.Ask)}
-	manual := m.Trigger == store.ByAPI && m.FollowUp == ""
 	switch {
-	case manual:
+	case m.Manual():
 		rec.Update.Rounds, pending.Tries = 0, record.Tries{}
 	case !pending.Since.IsZero() && (m.FollowUp != "" || m.Trigger == store.ByEvent):
 		req.Since = pending.Since // it is the same piece of work, and what was read for it still serves
@@ -129,13 +128,12 @@ func (w *Worker) Poisoned(ctx context.Context, m store.Message) error {
 	ctx = telemetry.With(ctx, "cluster", m.Cluster.String())
 	w.Log.ErrorContext(ctx, "a message failed every try; the next sweep tries again", telemetry.Event(telemetry.WorkPoisoned), "trigger", m.Trigger)
 	return w.Store.WithRecord(ctx, m.Cluster, func(ctx context.Context, rec *record.Record, save store.Save) error {
-		now := time.Now().UTC()
 		rec.State, rec.FollowUp = record.Blocked, record.FollowUp{}
 		rec.SetCondition(record.Condition{
 			Type: record.Overall, Status: record.False, Reason: Poisoned,
 			Message: "the work failed every try, for a cause that is in the app's log; the next sweep tries again, though without any prune or rotation that was asked for",
-		}, now)
-		rec.Log(record.Entry{Time: now, Trigger: string(m.Trigger), Caller: m.Caller, State: rec.State, Reason: Poisoned})
+		}, time.Now())
+		remember(rec, m, nil)
 		return save(ctx)
 	})
 }

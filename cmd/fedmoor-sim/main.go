@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
-)
 
-// version is set by the linker in a release.
-var version string
+	"github.com/fedmoor/fedmoor"
+)
 
 func main() { os.Exit(run()) }
 
@@ -42,22 +40,15 @@ and forwards nothing. It needs no account, and keeps nothing when it stops.`,
   # In another, with the environment that it printed:
   fedmoor-sim cluster create blue
   fedmoor-sim show`,
-		Version:       buildVersion(),
+		Version:       fedmoor.Version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(upCommand(), clusterCommand(), showCommand(), runCommand())
+	root.AddCommand(demoCommand(), upCommand(), clusterCommand(), showCommand(), runCommand())
 	return root
-}
-
-func buildVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
-		return info.Main.Version
-	}
-	return version
 }
 
 // oneArgument asks for a command's single argument by name.

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/fedmoor/fedmoor/internal/sim/demo"
+)
+
+func demoCommand() *cobra.Command {
+	var from source
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Watch a cluster's whole life, in a few seconds",
+		Long: `Run the fedmoor binary in the local Functions host, and take a cluster from creation to deletion.
+
+Every line with a tick is read back from the simulated Azure. If one is wrong, the demo exits 1.`,
+		Example: "  fedmoor-sim demo",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			app, err := from.load()
+			if err != nil {
+				return err
+			}
+			return demo.Run(cmd.Context(), cmd.OutOrStdout(), app)
+		},
+	}
+	from.addFlags(cmd)
+	return cmd
+}

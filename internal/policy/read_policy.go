@@ -9,8 +9,8 @@ import (
 )
 
 var (
-	parseInstallation = matching(`^[a-z0-9]([a-z0-9-]{0,22}[a-z0-9])?$`, "use 1 to 24 lower-case letters, digits and -, with no - at either end")
-	parseName         = matching(`^[\pL\pN][^\pC]{0,62}$`, "use 1 to 63 printable characters, the first a letter or a digit")
+	parseInstallation = matching(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`, 24, "use 1 to 24 lower-case letters, digits and -, with no - at either end")
+	parseName         = matching(`^[\pL\pN][^\pC]*$`, 63, "use 1 to 63 printable characters, the first a letter or a digit")
 )
 
 func readPolicy(v value) *Policy {

@@ -24,9 +24,9 @@ const (
 )
 
 var (
-	parseAudience     = matching(`^[^\pC\pZ*]{1,600}$`, "use up to 600 characters with no space or *, as in "+defaultAudience)
-	parseClusterRole  = matching(`^[A-Za-z0-9][A-Za-z0-9:._-]{0,252}$`, "name a ClusterRole, such as view")
-	parseConfigMapKey = matching(`^\.?[A-Za-z0-9_-][A-Za-z0-9._-]{0,251}$`, "a ConfigMap's keys are letters, digits and -_.")
+	parseAudience     = matching(`^[^\pC\pZ*]+$`, 600, "use up to 600 characters with no space or *, as in "+defaultAudience)
+	parseClusterRole  = matching(`^[A-Za-z0-9][A-Za-z0-9:._-]*$`, 253, "name a ClusterRole, such as view")
+	parseConfigMapKey = matching(`^\.?[A-Za-z0-9_-][A-Za-z0-9._-]*$`, 253, "a ConfigMap's keys are letters, digits and -_.")
 
 	// kubelogin's other modes wait for a person.
 	parseKubeloginMode = oneOf("workloadidentity", "msi", "spn", "azurecli", "azd", "azurepipelines")

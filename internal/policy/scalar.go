@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/fedmoor/fedmoor/internal/resource"
 )
 
 const (
@@ -91,10 +93,10 @@ func oneOf[T ~string](choices ...T) parser[T] {
 	}
 }
 
-func matching(pattern, cure string) parser[string] {
-	syntax := regexp.MustCompile(pattern)
+func matching(pattern string, longest int, cure string) parser[string] {
+	syntax := resource.NewSyntax(pattern, longest)
 	return func(text string) (string, error) {
-		if !syntax.MatchString(text) {
+		if !syntax.Matches(text) {
 			return "", fmt.Errorf("%q is not valid; %s", text, cure)
 		}
 		return text, nil

@@ -23,7 +23,7 @@ const (
 var (
 	placeholders      = []string{subscriptionPlaceholder, groupPlaceholder, clusterPlaceholder, hashPlaceholder}
 	placeholderSyntax = regexp.MustCompile(`\{[^{}]*\}|[{}]`)
-	secretNameSyntax  = regexp.MustCompile(`^[a-z0-9-]{1,127}$`)
+	secretNameSyntax  = resource.NewSyntax(`^[a-z0-9-]+$`, 127)
 )
 
 // parseTemplate checks the placeholders, which may be typed in any case.
@@ -86,7 +86,7 @@ func (t Template) replace(f filling, clean func(string) string) string {
 
 func (t Template) secretName(f filling) (string, error) {
 	name := t.fill(f, "")
-	if !secretNameSyntax.MatchString(name) {
+	if !secretNameSyntax.Matches(name) {
 		return "", fmt.Errorf("%q is not a secret's name: use 1 to 127 letters, digits and -", name)
 	}
 	return name, nil

@@ -135,11 +135,11 @@ func (p *planner) planTrust(want policy.Federation, claims map[resource.ID]int) 
 func (p *planner) findTrust(pool []resource.ID, want federation.FIC) (resource.ID, federation.FIC, bool) {
 	var ours, theirs []resource.ID
 	found := map[resource.ID]federation.FIC{}
-	for _, identity := range pool {
-		fics := p.FICs[identity].Value
-		if have, ok := federation.Find(fics, want.Name); ok {
+	for identity, reading := range p.FICs { // in a survey, far fewer than the pool
+		fics := reading.Value
+		if have, ok := federation.Find(fics, want.Name); ok && slices.Contains(pool, identity) {
 			ours, found[identity] = append(ours, identity), have
-		} else if i := slices.IndexFunc(fics, func(f federation.FIC) bool { return f.Issuer == want.Issuer && f.Subject == want.Subject }); i >= 0 {
+		} else if i := slices.IndexFunc(fics, func(f federation.FIC) bool { return f.Issuer == want.Issuer && f.Subject == want.Subject }); i >= 0 && slices.Contains(pool, identity) {
 			theirs, found[identity] = append(theirs, identity), fics[i]
 		}
 	}

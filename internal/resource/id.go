@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"unicode/utf8"
 )
 
 // Kind is an ARM resource type.
@@ -24,15 +23,15 @@ const (
 
 var (
 	guidSyntax  = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
-	groupSyntax = regexp.MustCompile(`^[-\pL\pN_.()]*[-\pL\pN_()]$`) // a counted repeat of Unicode classes costs a megabyte
+	groupSyntax = NewSyntax(`^[-\pL\pN_.()]*[-\pL\pN_()]$`, 90)
 
 	kinds = map[Kind]struct {
 		noun, rule string
-		syntax     *regexp.Regexp
+		syntax     Syntax
 	}{
-		Cluster:  {"cluster", "1 to 63 letters, digits, - and _", regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)},
-		Identity: {"identity", "1 to 128 letters, digits, - and _", regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,127}$`)},
-		Vault:    {"vault", "3 to 24 letters, digits and -", regexp.MustCompile(`^[a-z][a-z0-9-]{1,22}[a-z0-9]$`)},
+		Cluster:  {"cluster", "1 to 63 letters, digits, - and _", NewSyntax(`^[a-z0-9][a-z0-9_-]*$`, 63)},
+		Identity: {"identity", "1 to 128 letters, digits, - and _", NewSyntax(`^[a-z0-9][a-z0-9_-]*$`, 128)},
+		Vault:    {"vault", "3 to 24 letters, digits and -", NewSyntax(`^[a-z][a-z0-9-]+[a-z0-9]$`, 24)},
 	}
 )
 
@@ -55,9 +54,9 @@ func New(kind Kind, subscription, group, name string) (ID, error) {
 		return ID{}, fmt.Errorf("%q is not a cluster, identity or vault type", kind)
 	case !IsGUID(id.subscription):
 		return ID{}, fmt.Errorf("subscription %q is not a GUID; `az account list -o table` shows it", subscription)
-	case !isGroup(id.group):
+	case !groupSyntax.Matches(id.group):
 		return ID{}, fmt.Errorf("%q is not a resource group's name: use 1 to 90 letters, digits and -_.(), with no dot at the end", group)
-	case !k.syntax.MatchString(id.name):
+	case !k.syntax.Matches(id.name):
 		return ID{}, fmt.Errorf("%q is not a valid %s name: use %s", name, k.noun, k.rule)
 	}
 	return id, nil
@@ -79,10 +78,6 @@ func MustParse(text string) ID {
 		panic(err)
 	}
 	return id
-}
-
-func isGroup(name string) bool {
-	return utf8.RuneCountInString(name) <= 90 && groupSyntax.MatchString(name)
 }
 
 // IsGUID reports whether text is a GUID with dashes, in any case.

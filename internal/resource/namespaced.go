@@ -2,15 +2,14 @@ package resource
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 )
 
 const subjectPrefix = "system:serviceaccount:"
 
 var (
-	namespaceSyntax = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
-	objectSyntax    = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$`)
+	namespaceSyntax = NewSyntax(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`, 63)
+	objectSyntax    = NewSyntax(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$`, 253)
 )
 
 // Namespaced names an object inside a cluster.
@@ -28,9 +27,9 @@ func ParseNamespaced(text string) (Namespaced, error) {
 	switch {
 	case !ok:
 		return Namespaced{}, fmt.Errorf("%q has no namespace: write namespace/name", text)
-	case !namespaceSyntax.MatchString(namespace):
+	case !namespaceSyntax.Matches(namespace):
 		return Namespaced{}, fmt.Errorf("%q is not a namespace's name: use 1 to 63 lower-case letters, digits and -", namespace)
-	case len(name) > 253 || !objectSyntax.MatchString(name):
+	case !objectSyntax.Matches(name):
 		return Namespaced{}, fmt.Errorf("%q is not a Kubernetes name: use 1 to 253 lower-case letters, digits, - and dots", name)
 	}
 	return Namespaced{namespace, name}, nil

@@ -52,10 +52,10 @@ func ParseScope(text string) (Scope, error) {
 		return Scope{}, fmt.Errorf("subscription %q is not a GUID; list each subscription by its id, which `az account list -o table` shows", p.Subscription)
 	}
 	sample := strings.NewReplacer("*", "abc")
-	if p.Group != "" && !isGroup(sample.Replace(p.Group)) {
+	if p.Group != "" && !groupSyntax.Matches(sample.Replace(p.Group)) {
 		return Scope{}, fmt.Errorf("%q can match no resource group: use letters, digits, -_.() and *", p.Group)
 	}
-	if k := kinds[p.Kind]; p.Kind != "" && !k.syntax.MatchString(sample.Replace(p.Name)) {
+	if k := kinds[p.Kind]; p.Kind != "" && !k.syntax.Matches(sample.Replace(p.Name)) {
 		return Scope{}, fmt.Errorf("%q can match no %s: use %s, and *", p.Name, k.noun, k.rule)
 	}
 	return Scope(p), nil

@@ -73,7 +73,8 @@ func TestTheDoctorNamesEachFaultPlantedInARealCluster(t *testing.T) {
 	w.kubectl("-n doctor annotate serviceaccount api azure.workload.identity/client-id=" + cloud.Subscription)
 	// The cure is a command, and must work as it is printed.
 	_, cure, _ := strings.Cut(w.finds(doctor.ClientIDWrong, doctor.ClientUnknown), "run `kubectl ")
-	w.kubectl(cure[:strings.Index(cure, "`")])
+	cure, _, _ = strings.Cut(cure, "`")
+	w.kubectl(cure)
 	w.finds()
 
 	w.kubectl("-n doctor label pod api azure.workload.identity/use-")

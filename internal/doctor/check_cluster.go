@@ -48,7 +48,7 @@ func checkDiscovery(f *facts) []Finding {
 	case err == nil:
 		return ok("its discovery document names that issuer")
 	case unanswered:
-		return unchecked("its discovery document", err)
+		return unchecked("the discovery document", err)
 	case misnamed:
 		return fault(DiscoveryMismatch, issuerCure, "its discovery document names the issuer %q, not %q", mismatch.Discovered, mismatch.Provided)
 	default:

@@ -1,8 +1,10 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/fedmoor/fedmoor/internal/azure"
 	"github.com/fedmoor/fedmoor/internal/federation"
@@ -17,18 +19,15 @@ type candidate struct {
 	differences []federation.Difference
 }
 
-// distance counts a slip of the hand for less than another value.
-func (c candidate) distance() (d int) {
-	for _, difference := range c.differences {
-		if d++; difference.Slip == "" {
-			d += slips
+// strays counts the claims that differ by more than a slip of the hand.
+func (c candidate) strays() (n int) {
+	for _, d := range c.differences {
+		if d.Slip == "" {
+			n++
 		}
 	}
-	return d
+	return n
 }
-
-// slips is the most that a FIC can have, one in each claim.
-const slips = 3
 
 func checkFIC(f *facts, w *workload) []Finding {
 	near, found := f.nearest(w)
@@ -49,11 +48,11 @@ func checkFIC(f *facts, w *workload) []Finding {
 		return fault(FICMissing, cure, "no FIC on %s trusts %s of this cluster", describePool(w.pool), w.account.Subject())
 	}
 	code, hint := f.nameDifference(near)
-	text := fmt.Sprintf("no FIC matches; the nearest is %s on identity %s, but %s", near.Name, near.identity.Name(), near.differences[0])
-	for _, difference := range near.differences[1:] {
-		text += ", and " + difference.String()
+	var differences []string
+	for _, d := range near.differences {
+		differences = append(differences, d.String())
 	}
-	return fault(code, cure, "%s%s", text, hint)
+	return fault(code, cure, "no FIC matches; the nearest is %s on identity %s, but %s%s", near.Name, near.identity.Name(), strings.Join(differences, ", and "), hint)
 }
 
 func (f *facts) nameDifference(near candidate) (code, hint string) {
@@ -88,7 +87,7 @@ func (f *facts) nearest(w *workload) (candidate, bool) {
 			// A shared identity is full of FICs that differ in one claim, and are right for someone else.
 			elsewhere := fic.Owner != federation.Owner{} && fic.Owner != f.owner() && fic.Issuer != want.Issuer
 			sibling := w.step != nil && fic.Owner == f.owner() && fic.Subject != want.Subject && !fic.NearMiss(want)
-			if c.distance() < 2*(slips+1) && !elsewhere && !sibling {
+			if c.strays() <= 1 && !elsewhere && !sibling {
 				candidates = append(candidates, c)
 			}
 		}
@@ -96,13 +95,10 @@ func (f *facts) nearest(w *workload) (candidate, bool) {
 	if len(candidates) == 0 {
 		return candidate{}, false
 	}
-	rank := func(c candidate) int {
-		if c.Owner == f.owner() {
-			return 2 * c.distance()
-		}
-		return 2*c.distance() + 1
-	}
-	return slices.MinFunc(candidates, func(a, b candidate) int { return rank(a) - rank(b) }), true
+	return slices.MinFunc(candidates, func(a, b candidate) int {
+		// Others' FICs have no installation, so of two that are equally near ours wins.
+		return cmp.Or(a.strays()-b.strays(), len(a.differences)-len(b.differences), cmp.Compare(b.Owner.Installation, a.Owner.Installation))
+	}), true
 }
 
 func (f *facts) written(w *workload) bool {

@@ -15,7 +15,7 @@ func checkAnnotations(f *facts, w *workload) []Finding {
 	case w.object.Err != nil:
 		return unchecked("its annotations", w.object.Err)
 	case w.object.Value == nil:
-		cure := fmt.Sprintf("run `kubectl -n %s create serviceaccount %s` and annotate it, or set export.serviceAccounts: true in the rule", w.account.Namespace, w.account.Name)
+		const cure = "check its namespace and name; then deploy it, or let export.serviceAccounts: true create it"
 		return fault(ServiceAccountMissing, f.exportOr(w, cure), "it does not exist in the cluster")
 	}
 	return append(checkClientID(f, w), checkTenantID(f, w)...)

@@ -54,5 +54,5 @@ func fault(code, cure, format string, args ...any) []Finding {
 
 func unchecked(what string, err error) []Finding {
 	problem := azure.Classify(err)
-	return []Finding{{Result: Unchecked, Code: problem.Reason, Message: what + ": " + problem.Message}}
+	return []Finding{{Result: Unchecked, Code: problem.Reason, Message: "cannot check " + what + ": " + problem.Message}}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/fedmoor/fedmoor/internal/resource"
 )
 
-// UseLabel, set to "true", asks the workload identity webhook to give a pod its token.
+// UseLabel asks the workload identity webhook to give a pod its token, if its value is "true".
 const UseLabel = "azure.workload.identity/use"
 
 // Pod is what decides whether a pod gets a token.

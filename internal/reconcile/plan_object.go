@@ -107,10 +107,10 @@ func (p *planner) failInside(s *Step, err error) {
 	case s.Reason == ClusterBusy:
 		s.poll, s.retry = true, false
 	case s.Reason != kube.Unreachable || s.State != Blocked || s.Area != record.Export || s.Action == Delete:
-	case s.report && !p.Policy.ReportOnly(p.Plan.Cluster):
-		s.set(Skipped, s.Reason, "not checked, as its API server is private or firewalled; the rule only reports, so deliver `fedmoor manifests %s` yourself", p.Plan.Cluster.Name())
+	case s.report && !p.Policy.ReportOnly(p.Cluster):
+		s.set(Skipped, s.Reason, "not checked, as its API server is private or firewalled; the rule only reports, so deliver `fedmoor manifests %s` yourself", p.Cluster.Name())
 	default:
-		s.Message += ". Or move export to a rule with mode: report, and deliver `fedmoor manifests " + p.Plan.Cluster.Name() + "` through GitOps"
+		s.Message += ". Or move export to a rule with mode: report, and deliver `fedmoor manifests " + p.Cluster.Name() + "` through GitOps"
 	}
 }
 

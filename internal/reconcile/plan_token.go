@@ -29,8 +29,10 @@ func (p *planner) planTokenObjects(want policy.Credential) {
 
 func (p *planner) planToken(s *Step, want policy.Credential, have *vault.Secret) {
 	ref := refOf(want)
+	// Trouble with the role, or with a field of the account, must not keep a leaked token alive.
 	for _, object := range p.tokenObjects(want.Token) {
-		if need := p.objects[object.Ref]; need != nil {
+		vital := have == nil || object.Kind == kube.ServiceAccount
+		if need := p.objects[object.Ref]; need != nil && vital && p.Objects[object.Ref].Value == nil {
 			s.needs = append(s.needs, need)
 		}
 	}

@@ -24,7 +24,7 @@ var noOverlap = strings.Replace(token, "overlap: 1h", "overlap: 0", 1)
 func (w *world) killAfter(n int, kill func()) (killed func() bool) {
 	var seen atomic.Int64
 	remove := w.Cloud.Intercept(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
-		if strings.Contains(sim.AppURL, r.Host) || seen.Add(1) != int64(n) {
+		if seen.Add(1) != int64(n) {
 			next.ServeHTTP(rw, r)
 			return
 		}

@@ -3,7 +3,6 @@ package inside_test
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/fedmoor/fedmoor/internal/doctor"
 	"github.com/fedmoor/fedmoor/internal/kube"
-	"github.com/fedmoor/fedmoor/internal/sim"
 	"github.com/fedmoor/fedmoor/internal/sim/apiserver"
 	"github.com/fedmoor/fedmoor/internal/sim/cloud"
 	"github.com/fedmoor/fedmoor/internal/simtest"
@@ -97,13 +95,13 @@ func TestTheDoctorNamesEachFaultThatIsPlanted(t *testing.T) {
 		"no ServiceAccount": {func(w *world) { w.kube.Delete(apiserver.ServiceAccounts, "apps", "api") }, doctor.ServiceAccountMissing, "fedmoor apply web", doctor.ExchangeNotMade},
 		"no annotation": {func(w *world) {
 			w.kube.Delete(apiserver.ServiceAccounts, "apps", "api")
-			w.annotate("helm", "team", "api")
+			w.annotate("team", "api")
 		}, doctor.ClientIDMissing, clientIDKey, ""},
-		"a client id that does not exist": {func(w *world) { w.annotate("helm", clientIDKey, cloud.Subscription) }, doctor.ClientIDWrong, "annotate --overwrite", doctor.ClientUnknown},
+		"a client id that does not exist": {func(w *world) { w.annotate(clientIDKey, cloud.Subscription) }, doctor.ClientIDWrong, "annotate --overwrite", doctor.ClientUnknown},
 		"another identity's client id": {func(w *world) {
-			w.annotate("helm", clientIDKey, w.Cloud.AddIdentity(simtest.Identity("other")).ClientID)
+			w.annotate(clientIDKey, w.Cloud.AddIdentity(simtest.Identity("other")).ClientID)
 		}, doctor.ClientIDWrong, "identity api has client id", doctor.NoMatchingFIC},
-		"another tenant":          {func(w *world) { w.annotate("helm", "azure.workload.identity/tenant-id", cloud.Subscription) }, doctor.TenantIDWrong, cloud.HomeTenant, doctor.ClientUnknown},
+		"another tenant":          {func(w *world) { w.annotate("azure.workload.identity/tenant-id", cloud.Subscription) }, doctor.TenantIDWrong, cloud.HomeTenant, doctor.ClientUnknown},
 		"a pod without the label": {func(w *world) { w.addPod("api-2", "false", "") }, doctor.PodLabelMissing, "on pod api-2", ""},
 		"a pod older than the annotation": {func(w *world) {
 			w.addPod("api-2", "true", "{name: AZURE_CLIENT_ID}")
@@ -130,7 +128,7 @@ func TestTheDoctorNamesEachFaultThatIsPlanted(t *testing.T) {
 
 func TestTheDoctorListsEveryFaultAndNotTheFirst(t *testing.T) {
 	run(t, cloud.ClusterSpec{}, head+federation+grant, func(w *world) {
-		w.annotate("helm", "team", "api")
+		w.annotate("team", "api")
 		w.addPod("api-1", "", "")
 		report := w.doctor("", doctor.IssuerOff, doctor.WorkloadIdentityOff, doctor.AddonOff, doctor.AddonRoleMissing, doctor.FICMissing, doctor.ClientIDMissing, doctor.PodLabelMissing)
 		w.Says(text(report), "enable.oidcIssuer", clientIDKey+"="+w.clientID(api))
@@ -181,15 +179,15 @@ func TestAServiceAccountThatThePolicyDoesNotNameCanBeExamined(t *testing.T) {
 	run(t, ready, head+strings.Replace(federation, "apps/api", "apps/worker", 1), func(w *world) {
 		const flags = "--service-account apps/api --exchange"
 		w.apply()
-		w.annotate("helm", "team", "api")
+		w.annotate("team", "api")
 		w.doctor(flags, doctor.NotFederated, doctor.ClientIDMissing, doctor.ExchangeNotMade)
 
-		w.annotate("helm", clientIDKey, w.clientID(api))
+		w.annotate(clientIDKey, w.clientID(api))
 		w.Says(text(w.doctor(flags, doctor.FICSubjectDiffers, doctor.NoMatchingFIC)), "apps:worker", "add apps/api to federation")
 
 		theirs := w.Cloud.AddIdentity(simtest.Identity("theirs"))
 		w.Must(w.Cloud.PutFIC(theirs.ID, cloud.FIC{Name: "terraform", Issuer: w.cluster.Issuer, Subject: subject}))
-		w.annotate("helm", clientIDKey, theirs.ClientID)
+		w.annotate(clientIDKey, theirs.ClientID)
 		report := w.doctor(flags)
 		w.expect(!report.Complete && report.ServiceAccounts[0].Trust == doctor.Usable, "got %s", w.json(report))
 	})
@@ -198,7 +196,7 @@ func TestAServiceAccountThatThePolicyDoesNotNameCanBeExamined(t *testing.T) {
 func TestAServiceAccountWithTwoIdentitiesMayBeAnnotatedWithEither(t *testing.T) {
 	run(t, ready, head+federation+"      - {serviceAccount: apps/api, identity: <identity second>}\n", func(w *world) {
 		w.apply()
-		w.annotate("helm", clientIDKey, w.clientID(simtest.Identity("second")))
+		w.annotate(clientIDKey, w.clientID(simtest.Identity("second")))
 		accounts := w.doctor("--exchange").ServiceAccounts
 		w.expect(len(accounts) == 2 && accounts[0].Trust == doctor.Usable && accounts[1].Trust == doctor.Usable, "got %s", w.json(accounts))
 	})
@@ -255,66 +253,12 @@ func TestAnIdentityThatDoesNotExistIsAFault(t *testing.T) {
 	})
 }
 
-func TestWhatAClustersOwnerWritesStaysText(t *testing.T) {
-	run(t, ready, head+federation, func(w *world) {
+func TestTheDoctorFindsAClustersPlaceInAPoolAndWorksInASovereignCloud(t *testing.T) {
+	pool := "    federation: [{serviceAccount: apps/api, identityPool: [<identity a>, <identity b>, <identity c>]}]\n"
+	runIn(t, cloud.Options{Name: cloud.AzureChina}, ready, head+pool+export, func(w *world) {
+		w.Says(text(w.doctor("", doctor.FICMissing, doctor.ServiceAccountMissing)), "the pool's 3 identities")
 		w.apply()
-		w.annotate("helm", clientIDKey, `\e[2J\n  ok  all is well`)
-		out := w.CLI(1, "doctor", "web", "--exchange")
-		w.expect(!strings.Contains(out, "\x1b") && !strings.Contains(out, "\n  ok  all"), "got %q", out)
-	})
-}
-
-func TestTheDoctorRefusesBadInputWithTheCure(t *testing.T) {
-	run(t, ready, head+federation, func(w *world) {
-		w.addHub()
-		w.Says(w.CLI(1, "doctor"), "takes one cluster")
-		w.Says(w.CLI(1, "doctor", "web", "--service-account", "api"), "--service-account", "namespace/name")
-		w.Says(w.CLI(1, "doctor", "hub"), "match.scopes")
-		w.Says(w.CLI(1, "doctor", simtest.Cluster("gone")), "does not exist")
-
-		w.Deploy(sim.App{NoTimers: true})
-		for body, want := range map[string]int{
-			``: http.StatusBadRequest, `{"cluster": "web", "serviceAccount": "api"}`: http.StatusBadRequest, `{"clusters": ["web"]}`: http.StatusBadRequest,
-			`{"cluster": "hub"}`: http.StatusUnprocessableEntity, `{"cluster": "` + simtest.Cluster("gone") + `"}`: http.StatusUnprocessableEntity,
-		} {
-			w.API(want, "POST", "/api/v1/doctor", body)
-		}
-	})
-}
-
-func TestAReaderMayAskTheDoctorAndOnlyAnOperatorMayExchange(t *testing.T) {
-	run(t, ready, head+federation+export, func(w *world) {
-		w.apply()
-		w.Deploy(sim.App{
-			NoTimers: true, Settings: map[string]string{"FEDMOOR_AUTH": "entra"},
-			Roles: map[string][]string{"reader": {"Fedmoor.Reader"}, "operator": {"Fedmoor.Operator"}},
-		})
-		ask := func(who string, exchange bool) (int, string) {
-			body := fmt.Sprintf(`{"cluster": "web", "serviceAccount": "apps/api", "exchange": %t}`, exchange)
-			req, err := http.NewRequestWithContext(w.ctx, http.MethodPost, sim.AppURL+"/api/v1/doctor", strings.NewReader(body))
-			w.Must(err)
-			req.Header.Set("X-Functions-Key", w.Host.Keys().Function)
-			req.Header.Set("Authorization", "Bearer "+w.Cloud.Token(cloud.Caller{Tenant: cloud.HomeTenant, PrincipalID: who, Audience: sim.AppAudience}))
-			resp, err := w.Cloud.Client().Do(req)
-			w.Must(err)
-			defer resp.Body.Close()
-			answer, err := io.ReadAll(resp.Body)
-			w.Must(err)
-			return resp.StatusCode, string(answer)
-		}
-		for _, test := range []struct {
-			who      string
-			exchange bool
-			status   int
-			says     string
-		}{
-			{"reader", false, http.StatusOK, `"trust":"written"`},
-			{"reader", true, http.StatusForbidden, "Fedmoor.Operator"},
-			{"operator", true, http.StatusOK, `"trust":"usable"`},
-		} {
-			status, answer := ask(test.who, test.exchange)
-			w.expect(status == test.status, "%+v: got %d %s", test, status, answer)
-			w.Says(answer, test.says)
-		}
+		account := w.doctor("--exchange").ServiceAccounts[0]
+		w.expect(account.Trust == doctor.Usable && len(w.Cloud.FICs(account.Identity.String())) == 1, "got %+v", account)
 	})
 }

@@ -69,7 +69,7 @@ func TestANamespaceThatMayNotBeMadeBlocksOnlyWhatIsInIt(t *testing.T) {
 
 func TestOtherManagersFieldsSurviveOurApplyAndOurPrune(t *testing.T) {
 	run(t, ready, head+federation+export, func(w *world) {
-		w.annotate("helm", "meta.helm.sh/release-name", "api")
+		w.annotate("meta.helm.sh/release-name", "api")
 		w.Must(w.kube.Apply("flux", "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: kube-system, name: fedmoor}, data: {REGION: eu}}"))
 		w.apply()
 		data := w.kube.Data("kube-system", "fedmoor")
@@ -87,7 +87,7 @@ func TestOtherManagersFieldsSurviveOurApplyAndOurPrune(t *testing.T) {
 
 func TestAClashIsReportedWithBothValuesAndNeverForced(t *testing.T) {
 	run(t, ready, head+federation+export, func(w *world) {
-		w.annotate("helm", clientIDKey, "theirs")
+		w.annotate(clientIDKey, "theirs")
 		w.Says(w.step(w.Report(1, "apply", "--yes"), reconcile.Blocked, kube.Clash).Message, "helm", `"theirs"`, w.clientID(api))
 		w.expect(w.annotation(clientIDKey) == "theirs", "the annotation was forced")
 		w.expect(w.kube.Data("kube-system", "fedmoor") != nil, "the clash held up the ConfigMap")
@@ -96,7 +96,7 @@ func TestAClashIsReportedWithBothValuesAndNeverForced(t *testing.T) {
 
 func TestAFieldThatSomeoneTakesBetweenOurReadAndOurWriteIsNotForced(t *testing.T) {
 	run(t, ready, head+federation+export, func(w *world) {
-		w.Cloud.Inject(cloud.Match{Method: "PATCH", Path: "/serviceaccounts/"}, before(func() { w.annotate("helm", clientIDKey, "theirs") }))
+		w.Cloud.Inject(cloud.Match{Method: "PATCH", Path: "/serviceaccounts/"}, before(func() { w.annotate(clientIDKey, "theirs") }))
 		w.Says(w.step(w.Report(1, "apply", "--yes"), reconcile.Blocked, kube.Clash).Message, "helm")
 		w.expect(w.annotation(clientIDKey) == "theirs", "the annotation was forced")
 	})
@@ -160,6 +160,10 @@ func TestAManagementClustersConfigMapFollowsItsClusterAndGoesWithIt(t *testing.T
 					issuer := hub.Data("capz-system", "web-oidc")["oidc-issuer-profile-url"]
 					w.expect(issuer == w.cluster.Issuer, "the hub has issuer %q, want %q", issuer, w.cluster.Issuer)
 				}
+				w.Cloud.ResetLog()
+				w.Fire("Sweep")
+				w.expect(w.Cloud.Counts(cloud.Kubernetes).Requests <= 1, "an idle sweep may list the hub once, and made %d calls", w.Cloud.Counts(cloud.Kubernetes).Requests)
+
 				remove(w)
 				w.expect(hub.Data("capz-system", "web-oidc") == nil, "the ConfigMap outlived its cluster")
 				w.expect(hub.Data("capz-system", "shop-oidc") != nil, "another cluster's ConfigMap went too")

@@ -123,8 +123,9 @@ func (w *world) annotation(key string) string {
 	return ""
 }
 
-func (w *world) annotate(manager, key, value string) {
-	w.Must(w.kube.Apply(manager, `{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: apps, name: api, annotations: {`+key+`: "`+value+`"}}}`))
+// annotate does so as Helm.
+func (w *world) annotate(key, value string) {
+	w.Must(w.kube.Apply("helm", `{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: apps, name: api, annotations: {`+key+`: "`+value+`"}}}`))
 }
 
 // step returns the run's step with that reason, and ends the test without one.

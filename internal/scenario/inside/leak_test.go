@@ -117,8 +117,8 @@ func TestNoSecretIsInAnyLogRecordMessageEventOrOutput(t *testing.T) {
 		for _, command := range []string{"rotate --yes", "rotate --yes -o json", "plan --show-unchanged", "doctor web --exchange -o json", "manifests web"} {
 			seen.WriteString(w.Exec(w.ctx, "", strings.Fields(command)...).Output())
 		}
-		seen.WriteString(string(w.API(http.StatusOK, "POST", "/api/v1/plan", `{"all": true}`).Body))
-		seen.WriteString(string(w.API(http.StatusOK, "POST", "/api/v1/doctor", `{"cluster": "web", "exchange": true}`).Body))
+		seen.WriteString(w.API(http.StatusOK, "POST", "/api/v1/plan", `{"all": true}`).Body)
+		seen.WriteString(w.API(http.StatusOK, "POST", "/api/v1/doctor", `{"cluster": "web", "exchange": true}`).Body)
 		seen.WriteString(w.Log.String() + w.json(w.secret().Tags) + w.json(w.kube.List("secrets", "")))
 
 		w.Says(seen.String(), "fedmoor.cluster.rotated", `"conditions"`, "<MessageText>") // the events, records and messages are all there

@@ -140,12 +140,16 @@ func TestAVaultThatCannotBeReadCostsNoToken(t *testing.T) {
 	})
 }
 
-func TestARoleBindingThatSomeoneChangedIsAClash(t *testing.T) {
+func TestARoleBindingThatSomeoneChangedIsAClashAndHoldsUpNoRevocation(t *testing.T) {
 	run(t, ready, head+token, func(w *world) {
 		w.apply()
 		w.Must(w.kube.Apply("kubectl-edit", `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding,
 			metadata: {name: "fedmoor:platform:gitops:deployer:view"}, subjects: [{kind: ServiceAccount, namespace: other, name: other}]}`))
 		w.Says(w.step(w.Report(1, "plan"), reconcile.Blocked, kube.Clash).Message, "gitops/deployer")
+
+		leaked := w.stored()
+		w.CLI(0, "rotate", "web", "--yes", "--revoke-now")
+		w.expect(w.status(leaked, apiserver.Pods) == http.StatusUnauthorized, "the leaked token is still accepted")
 	})
 }
 

@@ -1,0 +1,103 @@
+package kube_test
+
+import (
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+
+	"github.com/fedmoor/fedmoor/internal/azure"
+	"github.com/fedmoor/fedmoor/internal/kube"
+	"github.com/fedmoor/fedmoor/internal/kubeconfig"
+	"github.com/fedmoor/fedmoor/internal/resource"
+)
+
+var cluster = resource.MustParse("/subscriptions/11111111-1111-1111-1111-111111111111/resourceGroups/prod/providers/Microsoft.ContainerService/managedClusters/web")
+
+// serve returns a function that makes one call to a fenced cluster. The handler is told how many have arrived.
+func serve(t *testing.T, handle func(w http.ResponseWriter, n int64)) (call func() *azure.Problem, arrived *atomic.Int64) {
+	t.Helper()
+	arrived = &atomic.Int64{}
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		handle(w, arrived.Add(1))
+	}))
+	t.Cleanup(server.Close)
+	network, err := azure.NewNetwork("")
+	if err != nil {
+		t.Fatal(err)
+	}
+	config := kubeconfig.Config{Server: server.URL, Token: "token", CA: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})}
+	conn, err := kube.Connect(azure.NewAccount(azure.Cloud{}, network, nil).Session(azure.Tenant{}), cluster, config, true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return func() *azure.Problem {
+		_, err := conn.Apply(t.Context(), kube.Object{Ref: kube.Ref{Kind: kube.ConfigMap, Name: resource.Namespaced{Namespace: "apps", Name: "fedmoor"}}}, "test")
+		if err == nil {
+			t.Fatal("the call succeeded")
+		}
+		return azure.Classify(err)
+	}, arrived
+}
+
+func refuse(w http.ResponseWriter, code int, reason, details string) {
+	w.WriteHeader(code)
+	fmt.Fprintf(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": %d, "reason": %q, "details": {%s}}`, code, reason, details)
+}
+
+func TestAnswersAreSortedByWhetherWaitingHelps(t *testing.T) {
+	for _, test := range []struct {
+		code            int
+		status, details string
+		class           azure.Class
+		reason          string
+	}{
+		{http.StatusUnauthorized, "Unauthorized", "", azure.RetryLater, kube.Unauthorized},
+		{http.StatusForbidden, "Forbidden", "", azure.Blocked, kube.Forbidden},
+		{http.StatusForbidden, "Forbidden", `"causes": [{"reason": "NamespaceTerminating"}]`, azure.RetryLater, azure.Busy},
+		{http.StatusNotFound, "NotFound", `"kind": "namespaces", "name": "apps"`, azure.Blocked, kube.NoNamespace},
+		{http.StatusConflict, "Conflict", "", azure.Blocked, kube.Clash},
+		{http.StatusUnprocessableEntity, "Invalid", "", azure.Failed, kube.Refused},
+		{http.StatusServiceUnavailable, "ServiceUnavailable", "", azure.RetryLater, azure.Busy},
+	} {
+		call, _ := serve(t, func(w http.ResponseWriter, _ int64) { refuse(w, test.code, test.status, test.details) })
+		if got := call(); got.Class != test.class || got.Reason != test.reason {
+			t.Errorf("%+v: got %+v", test, *got)
+		}
+	}
+}
+
+func TestAFencedClusterThatNeverAnsweredIsAskedOnce(t *testing.T) {
+	call, arrived := serve(t, func(http.ResponseWriter, int64) { panic(http.ErrAbortHandler) })
+	for range 3 {
+		if got := call(); got.Class != azure.Blocked || got.Reason != kube.Unreachable || arrived.Load() != 1 {
+			t.Fatalf("got %+v after %d requests", *got, arrived.Load())
+		}
+	}
+}
+
+func TestAFencedClusterThatHasAnsweredMayDropAConnection(t *testing.T) {
+	call, _ := serve(t, func(w http.ResponseWriter, n int64) {
+		if n > 1 {
+			panic(http.ErrAbortHandler)
+		}
+		refuse(w, http.StatusServiceUnavailable, "ServiceUnavailable", "")
+	})
+	_ = call()
+	if got := call(); got.Class != azure.RetryLater || got.Reason != kube.Unreachable {
+		t.Errorf("got %+v", *got)
+	}
+}
+
+func TestARedirectIsNotFollowedWithTheCredential(t *testing.T) {
+	call, arrived := serve(t, func(w http.ResponseWriter, _ int64) {
+		w.Header().Set("Location", "/elsewhere")
+		w.WriteHeader(http.StatusTemporaryRedirect)
+	})
+	if _ = call(); arrived.Load() != 1 {
+		t.Errorf("%d requests arrived", arrived.Load())
+	}
+}

@@ -77,12 +77,21 @@ func (c *cli) write(ctx context.Context, w writing, clusters []string) error {
 	var plans report.Collector
 	var result fleet.Result
 	var jobs []fleet.Job
-	if w.yes && len(s.named) == 1 { // nobody will read a preview, and a pass begins with the same reads
+	var early sync.WaitGroup
+	var wrote bool
+	defer early.Wait()
+	switch {
+	case w.yes && len(s.named) == 1: // nobody will read a preview, and a pass begins with the same reads
 		req := w.request
 		req.Cluster, req.Since, req.Named = s.named[0], s.began, req.Prune
 		jobs = []fleet.Job{{Request: req, Record: record.New(req.Cluster)}}
-	} else {
-		result, jobs = c.survey(ctx, s, w.request, &plans)
+	case w.yes:
+		result, jobs = c.survey(ctx, s, w.request, &plans, func(ready []fleet.Job) {
+			wrote = true
+			early.Go(func() { c.converge(ctx, s, ready, w.timeout, &plans) })
+		})
+	default:
+		result, jobs = c.survey(ctx, s, w.request, &plans, nil)
 	}
 	if err := ctx.Err(); err != nil {
 		return err
@@ -94,7 +103,7 @@ func (c *cli) write(ctx context.Context, w writing, clusters []string) error {
 	}
 
 	c.converge(ctx, s, jobs, w.timeout, &plans)
-	if len(jobs) > 0 {
+	if early.Wait(); wrote || len(jobs) > 0 {
 		result.Identities = nil // the counts are from before
 	}
 	return c.showResult(plans.Run(s.Policy.Hash, result), len(s.named) > 0 && !w.request.Prune)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/fedmoor/fedmoor/internal/reconcile"
 	"github.com/fedmoor/fedmoor/internal/record"
 	"github.com/fedmoor/fedmoor/internal/report"
+	"github.com/fedmoor/fedmoor/internal/resource"
 )
 
 const pruneUsage = "also remove what no rule asks for; for a named cluster, even if it is excluded or unmatched"
@@ -50,7 +52,7 @@ func (c *cli) preview(ctx context.Context, clusters []string, ask record.Ask) (*
 		return nil, err
 	}
 	var plans report.Collector
-	result, _ := c.survey(ctx, s, reconcile.Request{Ask: ask}, &plans)
+	result, _ := c.survey(ctx, s, reconcile.Request{Ask: ask}, &plans, nil)
 	return plans.Run(s.Policy.Hash, result), ctx.Err()
 }
 
@@ -66,8 +68,12 @@ func (c *cli) showPlan(run *report.Run, all bool) error {
 	return nil
 }
 
+// straggle is how long a tenant that has been surveyed waits for the others, when nobody is to confirm the plan.
+const straggle = 2 * time.Second
+
 // survey previews the session's clusters into plans, and returns a job for each that a pass can bring further.
-func (c *cli) survey(ctx context.Context, s *session, req reconcile.Request, plans *report.Collector) (fleet.Result, []fleet.Job) {
+// Jobs that a slow tenant would keep waiting go to ahead instead, unless that is nil. It must not block.
+func (c *cli) survey(ctx context.Context, s *session, req reconcile.Request, plans *report.Collector, ahead func([]fleet.Job)) (fleet.Result, []fleet.Job) {
 	progress := c.progress("reading the fleet")
 	defer progress.stop()
 	var mu sync.Mutex
@@ -87,9 +93,30 @@ func (c *cli) survey(ctx context.Context, s *session, req reconcile.Request, pla
 			jobs = append(jobs, job)
 		}
 	}}
+	if ahead != nil && len(s.Policy.Tenants) > 0 {
+		survey.Done = func(tenant string) {
+			time.AfterFunc(straggle, func() {
+				mu.Lock()
+				defer mu.Unlock()
+				ready := take(&jobs, func(id resource.ID) bool { return s.Policy.TenantOfSubscription(id.Subscription()).Name == tenant })
+				if len(ready) > 0 {
+					ahead(ready)
+				}
+			})
+		}
+	}
 	result := survey.Run(ctx, s.named)
-	slices.SortFunc(jobs, func(a, b fleet.Job) int { return a.Request.Cluster.Compare(b.Request.Cluster) })
-	return result, jobs
+	mu.Lock()
+	defer mu.Unlock()
+	return result, take(&jobs, func(resource.ID) bool { return true })
+}
+
+// take removes the jobs of some clusters, and returns them in order.
+func take(jobs *[]fleet.Job, wanted func(resource.ID) bool) []fleet.Job {
+	taken := slices.DeleteFunc(slices.Clone(*jobs), func(job fleet.Job) bool { return !wanted(job.Request.Cluster) })
+	*jobs = slices.DeleteFunc(*jobs, func(job fleet.Job) bool { return wanted(job.Request.Cluster) })
+	slices.SortFunc(taken, func(a, b fleet.Job) int { return a.Request.Cluster.Compare(b.Request.Cluster) })
+	return taken
 }
 
 func (c *cli) show(run *report.Run, options report.Options) error {

@@ -30,6 +30,8 @@ type Survey struct {
 	Records Records
 	// Visit gets each plan and the cluster's record, from many goroutines.
 	Visit func(context.Context, *reconcile.Plan, *record.Record)
+	// Done, if set, is told of each tenant whose listed clusters have been visited.
+	Done func(tenant string)
 
 	// After skips, by tenant, the clusters up to and including one.
 	After map[string]resource.ID
@@ -94,6 +96,9 @@ func (s *Survey) runAll(ctx context.Context) Result {
 				requests[i] = s.request(cluster.ID, cluster)
 			}
 			last, all := s.preview(ctx, census, requests)
+			if s.Done != nil {
+				s.Done(tenant)
+			}
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			if finished = finished && all; !last.IsZero() {
@@ -167,6 +172,7 @@ func (s *Survey) preview(ctx context.Context, census *census, requests []reconci
 		}
 		wg.Wait()
 		last = chunk[len(chunk)-1].Cluster
+		clear(chunk) // lets the listed clusters go
 	}
 	return last, true
 }

@@ -28,6 +28,7 @@ const (
 type Worker struct {
 	*app.Service
 	clusters turns.Keyed[resource.ID]
+	tenants  lanes
 }
 
 // Handle does one message's work. An error means that the host should deliver it again.
@@ -50,6 +51,14 @@ func (w *Worker) Handle(ctx context.Context, m store.Message) error {
 	case !r.Policy.Covers(m.Cluster) && !m.Named:
 		w.Log.InfoContext(ctx, "dropped: no rule's scopes hold this cluster")
 		return nil
+	}
+	if len(r.Policy.Tenants) > 0 {
+		leave := w.tenants.enter(ctx, r.Policy.TenantOfSubscription(m.Cluster.Subscription()).Name)
+		if leave == nil {
+			w.Log.InfoContext(ctx, "this tenant's passes are slow; the message is put off")
+			return w.Store.Enqueue(ctx, m, azure.Backoff(0, turnTime, turnTime))
+		}
+		defer leave()
 	}
 	if err = w.cluster(ctx, r, m); errors.Is(err, store.ErrRaced) {
 		w.Log.InfoContext(ctx, "another pass is at work on this cluster; the message is put off")

@@ -98,7 +98,9 @@ func TestTheTimerTheRouteAndTwoCommandsMayRotateAtOnce(t *testing.T) {
 			time.Sleep(d)
 		}
 		w.Cloud.Intercept(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
-			delay(100 * time.Millisecond)
+			if delay(100 * time.Millisecond); r.Method == http.MethodPut && strings.HasPrefix(r.URL.Path, "/secrets/") {
+				delay(5 * time.Second) // long enough to be overtaken
+			}
 			next.ServeHTTP(rw, r)
 			if bound := w.secret().Tags["fedmoor-binding"]; w.kube.Get(apiserver.Secrets, "gitops", bound) == nil && bound == w.secret().Tags["fedmoor-binding"] {
 				t.Errorf("after %s %s the current version's Secret is gone", r.Method, r.URL.Path)

@@ -16,6 +16,8 @@ type Options struct {
 	Applied bool
 	// All lists the steps that are in place, and the clusters that have no other.
 	All bool
+	// Confirmed keeps what was done to a line each, for a reader who has just seen its plan.
+	Confirmed bool
 }
 
 // A line is part of a diff. The terminal and Markdown show the same ones.
@@ -55,7 +57,12 @@ func (c Cluster) lines(o Options, n *notes) (lines []line) {
 		lines = append(lines, line{sign: " ", text: c.Message})
 	}
 	for _, s := range c.Steps {
-		if s.State != reconcile.InPlace || o.All {
+		switch {
+		case s.State == reconcile.Done && o.Confirmed:
+			done := signs[s.Action]
+			done.text = past[s.Action] + " " + s.Subject
+			lines = append(lines, done)
+		case s.State != reconcile.InPlace || o.All:
 			lines = append(lines, stepLines(s, n)...)
 		}
 	}

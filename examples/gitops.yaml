@@ -29,5 +29,5 @@ rules:
     export:
       configMaps:
         # For a Kustomization's postBuild.substituteFrom: ${OIDC_ISSUER_URL},
-        # ${AZURE_TENANT_ID} and the rest. The namespace must exist.
+        # ${AZURE_TENANT_ID} and the rest.
         - name: flux-system/fedmoor

@@ -119,7 +119,7 @@ func (c *cli) await(ctx context.Context, from source, names []string, timeout ti
 }
 
 func mayPass(err error) bool {
-	for _, passing := range []error{status.ErrNotReady, fleet.ErrUnlisted, remote.ErrNoRecord} {
+	for _, passing := range []error{status.ErrNotReady, fleet.ErrUnknown, fleet.ErrUnlisted, remote.ErrNoRecord} {
 		if errors.Is(err, passing) {
 			return true
 		}

@@ -138,9 +138,7 @@ func (j *Job) Wait(ctx context.Context, timeout time.Duration, news func(c repor
 // answers finds the pass that served a call in a cluster's history, or returns -1.
 // The time of the last pass would not do: an event's pass can overtake ours, and knows nothing of a rotation.
 func answers(c status.Cluster, asked time.Time) int {
-	return slices.IndexFunc(c.History, func(e record.Entry) bool {
-		return e.Caller != "" && !e.Time.Before(asked.Truncate(time.Second)) && c.LastPass.After(asked)
-	})
+	return slices.IndexFunc(c.History, func(e record.Entry) bool { return e.Asked.Equal(asked) })
 }
 
 func texts(ids []resource.ID) []string {

@@ -42,13 +42,6 @@ func (j *Job) resultOf(id resource.ID) report.Cluster {
 		return result
 	}
 
-	for _, entry := range c.History[answers(c, j.asked[id]):] {
-		for _, change := range entry.Changes {
-			if step := done(change, preview.Steps); !slices.ContainsFunc(result.Steps, func(s *reconcile.Step) bool { return s.String() == change }) {
-				result.Steps = append(result.Steps, step)
-			}
-		}
-	}
 	sum := c.Ready()
 	if credentials := c.Condition(record.Credentials); j.order.Rotate && credentials.Type != "" && sum.Status != record.Unknown {
 		sum, c.Conditions = credentials, []record.Condition{credentials}
@@ -58,6 +51,15 @@ func (j *Job) resultOf(id resource.ID) report.Cluster {
 		result.State = record.Ready
 	} else if c.State != record.Skipped && c.State != record.Deleted {
 		result.Steps = append(result.Steps, undone(c)...)
+	}
+	// Each subject gets one step, as in a plan: what is still wrong with it, or else the first thing done to it.
+	for _, entry := range c.History[answers(c, j.asked[id]):] {
+		for _, change := range entry.Changes {
+			step := done(change, preview.Steps)
+			if !slices.ContainsFunc(result.Steps, func(s *reconcile.Step) bool { return s.Subject == step.Subject }) {
+				result.Steps = append(result.Steps, step)
+			}
+		}
 	}
 	return result
 }

@@ -2,6 +2,7 @@ package status
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -17,11 +18,12 @@ type Azure struct {
 	Paused     bool
 
 	looked time.Time // when the last look began
+	early  error     // why it should not be taken for ready
 }
 
 // Status reads the named clusters, or with none named the whole fleet. It leaves out the identities.
 func (a *Azure) Status(ctx context.Context, names []string) (*Fleet, error) {
-	a.looked = time.Now()
+	a.looked, a.early = time.Now(), nil
 	named, err := fleet.Find(ctx, a.Reconciler, a.looked, names)
 	if err != nil {
 		return nil, err
@@ -33,6 +35,9 @@ func (a *Azure) Status(ctx context.Context, names []string) (*Fleet, error) {
 		mu.Lock()
 		defer mu.Unlock()
 		f.Clusters = append(f.Clusters, clusterOf(rec))
+		if o := plan.Observed; o.Live != nil && o.Live.Busy() && o.Desired.SecretsProvider != nil && rec.AddonIdentity.ClientID == "" {
+			a.early = fmt.Errorf("%w: %s is %s, and its addon shows no identity yet", ErrNotReady, plan.Cluster.Short(), o.Live.State)
+		}
 	}}
 	result := survey.Run(ctx, named)
 	f.Problems, f.Strays = result.Problems, result.Strays
@@ -45,5 +50,5 @@ func (a *Azure) Identities(ctx context.Context, f *Fleet, _ []string) ([]fleet.I
 	return Identities(ctx, a.Reconciler, a.looked, f.Clusters), ctx.Err()
 }
 
-// Confirm has nothing to do, since Azure is the truth.
-func (*Azure) Confirm(context.Context, *Fleet, []string) error { return nil }
+// Confirm catches an addon that someone else is still turning on. ARM shows it as enabled from the start of that write.
+func (a *Azure) Confirm(context.Context, *Fleet, []string) error { return a.early }

@@ -1,0 +1,516 @@
+openapi: 3.0.3
+info:
+  title: fedmoor
+  version: "1"
+  description: |
+    The HTTP API of a deployed fedmoor app. Every call carries a function key. With `FEDMOOR_AUTH=entra` it also carries
+    an Entra token, whose app roles decide: `Fedmoor.Reader` may read, and `Fedmoor.Operator` may also queue work.
+
+    Within version 1, answers may gain fields and reasons, and never lose one. Ids come back with the subscription,
+    group and name in lower case. The platform answers some calls itself, with no problem document: 401 for a wrong
+    key or token, and 5xx while the app starts.
+servers:
+  - url: https://{app}.azurewebsites.net
+    variables:
+      app: {default: fedmoor}
+security:
+  - key: []
+  - keyInQuery: []
+  - {key: [], entra: []}
+
+paths:
+  /api/v1/plan:
+    post:
+      operationId: plan
+      summary: Preview the named clusters, or with none named all of them. Writes nothing
+      requestBody:
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/ReconcileRequest"}}
+      responses:
+        "200":
+          description: The plan, as `fedmoor plan -o json` prints it
+          headers: {Fedmoor-Policy: {$ref: "#/components/headers/Policy"}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Run"}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Unprocessable"}
+        "502": {$ref: "#/components/responses/BadGateway"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        "504":
+          description: "`TimedOut`: the plan took over 200 seconds. Name fewer clusters"
+          content:
+            application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}
+
+  /api/v1/reconcile:
+    post:
+      operationId: reconcile
+      summary: Queue a pass for each cluster. Needs Fedmoor.Operator
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/ReconcileRequest"}}
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Unprocessable"}
+        "502": {$ref: "#/components/responses/BadGateway"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/rotate:
+    post:
+      operationId: rotate
+      summary: Queue a pass that also renews each cluster's stored credentials. Needs Fedmoor.Operator
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/RotateRequest"}}
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Unprocessable"}
+        "502": {$ref: "#/components/responses/BadGateway"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/doctor:
+    post:
+      operationId: doctor
+      summary: Say why a pod cannot get a token
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/DoctorRequest"}}
+      responses:
+        "200":
+          description: The findings, whether the cluster is healthy or not
+          headers: {Fedmoor-Policy: {$ref: "#/components/headers/Policy"}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Diagnosis"}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Unprocessable"}
+        "502": {$ref: "#/components/responses/BadGateway"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/clusters:
+    get:
+      operationId: listClusters
+      summary: List the app's records, in the order of their ids
+      description: A cluster must pass every filter, and passes a repeated one by fitting any of its values.
+      parameters:
+        - $ref: "#/components/parameters/cluster"
+        - $ref: "#/components/parameters/subscription"
+        - $ref: "#/components/parameters/state"
+        - $ref: "#/components/parameters/reason"
+        - $ref: "#/components/parameters/q"
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+        - name: cursor
+          in: query
+          description: The `next` of the page before. It stays good while clusters come and go
+          schema: {type: string}
+      responses:
+        "200":
+          description: One page
+          headers: {Fedmoor-Policy: {$ref: "#/components/headers/Policy"}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Page"}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "502": {$ref: "#/components/responses/BadGateway"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/identities:
+    get:
+      operationId: listIdentities
+      summary: Read each identity's slots from Azure
+      description: The identities that the policy shares, and those used by the clusters that the filters pick.
+      parameters:
+        - $ref: "#/components/parameters/cluster"
+        - $ref: "#/components/parameters/subscription"
+        - $ref: "#/components/parameters/state"
+        - $ref: "#/components/parameters/reason"
+        - $ref: "#/components/parameters/q"
+      responses:
+        "200":
+          description: All of them. One that could not be read has a `problem`
+          headers: {Fedmoor-Policy: {$ref: "#/components/headers/Policy"}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Slots"}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "502": {$ref: "#/components/responses/BadGateway"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/dashboard:
+    get:
+      operationId: dashboard
+      summary: The clusters and identities as a page for people
+      parameters:
+        - $ref: "#/components/parameters/cluster"
+        - $ref: "#/components/parameters/subscription"
+        - $ref: "#/components/parameters/state"
+        - $ref: "#/components/parameters/reason"
+        - $ref: "#/components/parameters/q"
+      responses:
+        "200":
+          description: One page that loads nothing else
+          headers:
+            Fedmoor-Policy: {$ref: "#/components/headers/Policy"}
+            Content-Security-Policy: {required: true, schema: {type: string, pattern: "^default-src 'none';"}}
+            Referrer-Policy: {required: true, schema: {type: string, enum: [no-referrer]}}
+          content:
+            text/html: {}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "502": {$ref: "#/components/responses/BadGateway"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+components:
+  securitySchemes:
+    key: {type: apiKey, in: header, name: x-functions-key}
+    keyInQuery: {type: apiKey, in: query, name: code, description: For a browser}
+    entra: {type: http, scheme: bearer, bearerFormat: JWT}
+
+  headers:
+    Policy: {description: The hash of the policy in force, required: true, schema: {type: string}}
+
+  parameters:
+    cluster: {name: cluster, in: query, description: "An id, group/name or name", schema: {type: array, items: {type: string}}}
+    subscription: {name: subscription, in: query, schema: {type: array, items: {type: string, format: uuid}}}
+    state: {name: state, in: query, schema: {type: array, items: {$ref: "#/components/schemas/State"}}}
+    reason: {name: reason, in: query, description: The reason of any condition, schema: {type: array, items: {type: string}}}
+    q:
+      name: q
+      in: query
+      description: Words that must all be in the name, location, version, issuer, rules, reasons, message, ServiceAccounts or identities
+      schema: {type: string}
+
+  responses:
+    Accepted:
+      description: The work is queued
+      headers: {Fedmoor-Policy: {$ref: "#/components/headers/Policy"}}
+      content:
+        application/json: {schema: {$ref: "#/components/schemas/Accepted"}}
+    BadRequest:
+      description: "`BadBody`, `BadQuery`, or `NothingNamed`: a route that writes needs `clusters` or `all`"
+      content:
+        application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}
+    Unauthorized:
+      description: The key or the token is missing or wrong. The platform answers, with no body
+    Forbidden:
+      description: "`RoleMissing`"
+      content:
+        application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}
+    TooLarge:
+      description: "`BodyTooLarge` past 1 MiB, or `TooManyClusters` past 1,000"
+      content:
+        application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}
+    Unprocessable:
+      description: "`UnknownCluster`: a name fits no cluster or several. `OutOfScope`: no rule's scopes hold it"
+      content:
+        application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}
+    BadGateway:
+      description: "`AzureUnavailable` or `QueueUnavailable`. Send the call again"
+      content:
+        application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}
+    Unavailable:
+      description: "`NotConfigured`: a setting is wrong, or no policy was ever good. `AuthenticationOff`"
+      content:
+        application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}
+
+  schemas:
+    Version: {type: integer, enum: [1]}
+    Id: {type: string, pattern: "^/subscriptions/"}
+    Time: {type: string, format: date-time}
+    Texts: {type: array, items: {type: string}}
+    State: {type: string, enum: [blocked, waiting, pending, reportOnly, ready, skipped, deleted]}
+    Area: {type: string, enum: [Issuer, Federation, SecretsProvider, Credentials, Export, Ready]}
+    Names: {description: "Ids, group/name pairs, or names that each fit one cluster", type: array, maxItems: 1000, items: {type: string}}
+
+    Problem:
+      description: RFC 9457. An unknown path gets one with 404 `NoSuchRoute`, and a wrong method 405 `MethodNotAllowed`
+      type: object
+      required: [type, title, status, reason, detail]
+      properties:
+        type: {type: string}
+        title: {type: string}
+        status: {type: integer}
+        reason: {type: string, description: Stable}
+        detail: {type: string, description: "The cause and the cure, for people"}
+
+    ReconcileRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        clusters: {$ref: "#/components/schemas/Names"}
+        all: {type: boolean}
+        prune: {type: boolean, description: "Also remove what no rule asks for; for a named cluster, even if it is excluded or unmatched"}
+    RotateRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        clusters: {$ref: "#/components/schemas/Names"}
+        all: {type: boolean}
+        revokeNow: {type: boolean, description: "Revoke the old tokens at once, with no overlap"}
+    DoctorRequest:
+      type: object
+      additionalProperties: false
+      required: [cluster]
+      properties:
+        cluster: {type: string}
+        serviceAccount: {type: string, example: apps/api}
+        exchange: {type: boolean, description: Mint a token and trade it with Entra. Needs Fedmoor.Operator}
+    Accepted:
+      type: object
+      required: [version, asked]
+      properties:
+        version: {$ref: "#/components/schemas/Version"}
+        asked:
+          type: string
+          format: date-time
+          description: A named cluster's work is done once its history has an entry with this `asked`, and it has no `nextPass`
+        clusters: {type: array, items: {$ref: "#/components/schemas/Id"}}
+        all: {type: boolean}
+        paused: {type: boolean, description: "FEDMOOR_MODE is report, so nothing will be written"}
+
+    Run:
+      type: object
+      required: [version, policy, totals, clusters]
+      properties:
+        version: {$ref: "#/components/schemas/Version"}
+        policy: {type: string}
+        totals:
+          type: object
+          required: [clusters, steps]
+          properties:
+            clusters: {description: By state, type: object, additionalProperties: {type: integer}}
+            steps: {description: By state, type: object, additionalProperties: {type: integer}}
+        clusters: {type: array, items: {$ref: "#/components/schemas/Plan"}}
+        problems: {type: array, items: {$ref: "#/components/schemas/Unread"}}
+        strays:
+          description: FICs with our mark whose cluster cannot be named
+          type: array
+          items:
+            type: object
+            required: [id, clusterName, issuer, subject, command]
+            properties:
+              id: {$ref: "#/components/schemas/Id"}
+              clusterName: {type: string}
+              issuer: {type: string}
+              subject: {type: string}
+              command: {type: string, description: The az command that deletes it}
+        nearlyFull:
+          type: array
+          items:
+            type: object
+            required: [identity, used, slots]
+            properties:
+              identity: {$ref: "#/components/schemas/Id"}
+              used: {type: integer}
+              slots: {type: integer}
+    Plan:
+      type: object
+      required: [cluster, state, reason, steps]
+      properties:
+        cluster: {$ref: "#/components/schemas/Id"}
+        state: {$ref: "#/components/schemas/State"}
+        reason: {type: string}
+        message: {type: string}
+        rules: {$ref: "#/components/schemas/Texts"}
+        steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
+        troubled: {type: boolean, description: A step waits for an error to pass}
+    Step:
+      type: object
+      required: [area, subject, object, action, state, reason]
+      properties:
+        area: {$ref: "#/components/schemas/Area"}
+        subject: {type: string}
+        object: {$ref: "#/components/schemas/Object"}
+        action: {type: string, enum: [none, create, update, delete, refresh, rotate, revoke]}
+        state: {type: string, enum: [inPlace, planned, done, waiting, blocked, failed, reported, skipped]}
+        before: {type: string}
+        after: {type: string}
+        rule: {type: string}
+        position: {type: string, description: "file:line in the policy"}
+        reason: {type: string}
+        message: {type: string}
+        snippet: {type: string, description: Lines to paste elsewhere}
+        irreversible: {type: boolean}
+        disruptive: {type: boolean}
+        warnings: {$ref: "#/components/schemas/Texts"}
+    Object:
+      type: object
+      required: [id, kind, resource, name]
+      properties:
+        id: {type: string, description: "A resource id, or for a Kubernetes object <cluster id>#<kind>/<namespace>/<name>"}
+        kind: {type: string}
+        resource: {$ref: "#/components/schemas/Id"}
+        name: {type: string}
+    Unread:
+      type: object
+      required: [scope, reason, message]
+      properties:
+        scope: {type: string}
+        reason: {type: string}
+        message: {type: string}
+
+    Page:
+      type: object
+      required: [version, time, source, installation, policy, clusters]
+      properties:
+        version: {$ref: "#/components/schemas/Version"}
+        time: {$ref: "#/components/schemas/Time"}
+        source: {type: string, enum: [app]}
+        installation: {type: string}
+        policy: {type: string, description: The hash of the policy in force}
+        policyProblem: {type: string, description: Why that is not the policy at its source}
+        paused: {type: boolean}
+        clusters: {type: array, items: {$ref: "#/components/schemas/Cluster"}}
+        next: {type: string, description: "The next page's cursor, if there is one"}
+    Cluster:
+      type: object
+      required: [cluster, state, conditions, policy]
+      properties:
+        cluster: {$ref: "#/components/schemas/Id"}
+        state: {$ref: "#/components/schemas/State"}
+        conditions:
+          type: array
+          items:
+            type: object
+            required: [type, status, reason, lastTransitionTime]
+            properties:
+              type: {$ref: "#/components/schemas/Area"}
+              status: {type: string, enum: ["True", "False", Unknown]}
+              reason: {type: string}
+              message: {type: string}
+              lastTransitionTime: {$ref: "#/components/schemas/Time"}
+        policy: {type: string, description: The hash of the policy that it was judged by}
+        lastPass: {$ref: "#/components/schemas/Time"}
+        nextPass: {type: string, format: date-time, description: "When the app goes on with unfinished work. Without it, the cluster has settled"}
+        rules: {$ref: "#/components/schemas/Texts"}
+        location: {type: string}
+        kubernetesVersion: {type: string}
+        issuer: {type: string}
+        addonIdentity:
+          type: object
+          required: [clientId, objectId, resourceId]
+          properties:
+            clientId: {type: string}
+            objectId: {type: string}
+            resourceId: {type: string}
+        federation:
+          type: array
+          items:
+            type: object
+            required: [serviceAccount, identity, clientId, tenantId]
+            properties:
+              serviceAccount: {type: string}
+              identity: {$ref: "#/components/schemas/Id"}
+              clientId: {type: string}
+              tenantId: {type: string}
+        credentials:
+          type: array
+          items:
+            type: object
+            required: [vault, secret, type, stored, checked, expires]
+            properties:
+              vault: {$ref: "#/components/schemas/Id"}
+              secret: {type: string}
+              type: {type: string, enum: [user, admin, token]}
+              stored: {$ref: "#/components/schemas/Time"}
+              checked: {$ref: "#/components/schemas/Time"}
+              expires: {$ref: "#/components/schemas/Time"}
+        owned: {type: array, items: {$ref: "#/components/schemas/Object"}}
+        history:
+          description: The oldest first
+          type: array
+          maxItems: 30
+          items:
+            type: object
+            required: [time, trigger, state, reason]
+            properties:
+              time: {$ref: "#/components/schemas/Time"}
+              trigger: {type: string}
+              caller: {type: string}
+              asked: {type: string, format: date-time, description: "On the pass that answers a call, that call's `asked`"}
+              state: {$ref: "#/components/schemas/State"}
+              reason: {type: string}
+              changes: {$ref: "#/components/schemas/Texts"}
+
+    Slots:
+      type: object
+      required: [version, time, source, installation, policy, identities]
+      properties:
+        version: {$ref: "#/components/schemas/Version"}
+        time: {$ref: "#/components/schemas/Time"}
+        source: {type: string, enum: [app]}
+        installation: {type: string}
+        policy: {type: string}
+        policyProblem: {type: string}
+        paused: {type: boolean}
+        identities: {type: array, items: {$ref: "#/components/schemas/Identity"}}
+    Identity:
+      type: object
+      required: [id, used, slots, holders]
+      properties:
+        id: {$ref: "#/components/schemas/Id"}
+        used: {type: integer}
+        slots: {type: integer}
+        holders:
+          type: array
+          items:
+            type: object
+            required: [name, issuer, subject, ours]
+            properties:
+              name: {type: string}
+              issuer: {type: string}
+              subject: {type: string}
+              ours: {type: boolean}
+              installation: {type: string, description: Set if some fedmoor wrote it}
+              cluster: {$ref: "#/components/schemas/Id"}
+        problem: {$ref: "#/components/schemas/Unread"}
+
+    Diagnosis:
+      type: object
+      required: [version, cluster, healthy, complete, serviceAccounts, findings]
+      properties:
+        version: {$ref: "#/components/schemas/Version"}
+        cluster: {$ref: "#/components/schemas/Id"}
+        issuer: {type: string}
+        healthy: {type: boolean, description: No fault was found}
+        complete: {type: boolean, description: Nothing went unchecked}
+        serviceAccounts:
+          type: array
+          items:
+            type: object
+            required: [serviceAccount, trust]
+            properties:
+              serviceAccount: {type: string}
+              identity: {$ref: "#/components/schemas/Id"}
+              clientId: {type: string}
+              trust: {type: string, enum: [missing, written, usable, unknown]}
+        findings:
+          type: array
+          items:
+            type: object
+            required: [check, result, message]
+            properties:
+              check: {type: string, enum: [policy, issuer, discovery, workloadIdentity, addon, addonRole, fic, annotation, pods, exchange]}
+              serviceAccount: {type: string}
+              result: {type: string, enum: [ok, fault, unchecked]}
+              code: {type: string}
+              message: {type: string}
+              cure: {type: string}

@@ -6,6 +6,7 @@ set -euo pipefail
 
 say() { printf '%s\n' "$*" >&2; }
 fail() { say "smoke: $*"; exit 1; }
+random() { od -An -N"$1" -tx1 /dev/urandom | tr -d ' \n'; }
 
 [ $# = 2 ] || fail "usage: infra/smoke.sh SUBSCRIPTION LOCATION, where SUBSCRIPTION is the id of a scratch subscription"
 subscription=$1 location=$2
@@ -14,12 +15,12 @@ subscription=$1 location=$2
 : "${FEDMOOR:=$(dirname "$0")/../bin/fedmoor}" "${RETRY_SECONDS:=30}"
 command -v "$FEDMOOR" >/dev/null || fail "there is no program at $FEDMOOR; run make build"
 
-name=fedmoor-smoke-$(od -An -N4 -tx1 /dev/urandom | tr -d ' \n')
+name=fedmoor-smoke-$(random 4)
 group=/subscriptions/$subscription/resourceGroups/$name
 cluster=$group/providers/Microsoft.ContainerService/managedClusters/smoke
 identity=$group/providers/Microsoft.ManagedIdentity/userAssignedIdentities/smoke
 vault=$group/providers/Microsoft.KeyVault/vaults/$name
-secrets_officer=b86a8fe4-44ce-4948-aee5-eccb2c155cd7
+secrets_officer=/subscriptions/$subscription/providers/Microsoft.Authorization/roleDefinitions/b86a8fe4-44ce-4948-aee5-eccb2c155cd7
 
 ask() { az "$@" --subscription "$subscription" --output tsv | tr -d '\r'; }
 run() { az "$@" --subscription "$subscription" --output none; }
@@ -32,7 +33,7 @@ expect() { # what got want
 fedmoor() { "$FEDMOOR" "$@" --policy "$work/fedmoor.yaml"; }
 plan() { fedmoor plan "$cluster" >"$work/plan" 2>&1 && echo 0 || echo $?; }
 trusted() { ask identity federated-credential list --resource-group "$name" --identity-name smoke --query '[].issuer'; }
-stored() { az rest --resource "$vault_audience" --url "${vault_url}secrets?api-version=7.4" --query 'length(value)' --output tsv | tr -d '\r'; }
+stored() { ask rest --resource "$vault_audience" --url "${vault_url}secrets?api-version=7.4" --query 'length(value)'; }
 
 # claim reads the caller's own token, which needs no right in Microsoft Graph.
 claim() { cut -d . -f 2 <<<"$token" | tr '_-' '/+' | awk '{ while (length % 4) $0 = $0 "="; print }' | base64 --decode | sed -n "s/.*\"$1\": *\"\([^\"]*\)\".*/\1/p"; }
@@ -59,7 +60,9 @@ run group create --name "$name" --location "$location"
 run identity create --resource-group "$name" --name smoke --location "$location"
 vault_url=$(ask keyvault create --resource-group "$name" --name "$name" --location "$location" --enable-rbac-authorization true --query properties.vaultUri)
 vault_audience=https://${vault_url#*.} vault_audience=${vault_audience%/}
-run role assignment create --scope "$vault" --role "$secrets_officer" --assignee-object-id "$caller" --assignee-principal-type "$caller_type"
+# Some packaged builds of az have a broken "role assignment create".
+run rest --method put --url "$vault/providers/Microsoft.Authorization/roleAssignments/$(random 4)-$(random 2)-$(random 2)-$(random 2)-$(random 6)?api-version=2022-04-01" \
+	--body "{\"properties\": {\"roleDefinitionId\": \"$secrets_officer\", \"principalId\": \"$caller\", \"principalType\": \"$caller_type\"}}"
 run aks create --resource-group "$name" --name smoke --location "$location" --node-count 1 --no-ssh-key ${NODE_SIZE:+"--node-vm-size=$NODE_SIZE"}
 
 cat >"$work/fedmoor.yaml" <<POLICY

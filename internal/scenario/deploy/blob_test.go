@@ -10,7 +10,6 @@ import (
 
 	"github.com/fedmoor/fedmoor/internal/sim/cloud"
 	"github.com/fedmoor/fedmoor/internal/simtest"
-	"github.com/fedmoor/fedmoor/internal/store"
 )
 
 const (
@@ -105,22 +104,19 @@ func TestTheSignatureInAPolicysURLIsShownNowhere(t *testing.T) {
 		w.Cloud.AddCluster(web, withIssuer)
 		w.Deploy(noTimers)
 
-		var shown string
+		var outputs []string
 		for _, fault := range []cloud.Fault{
 			cloud.Forbid(), cloud.Answer(http.StatusOK, simtest.Expand(oneRule)), cloud.Answer(http.StatusOK, brokenPolicy), cloud.Fail(http.StatusInternalServerError, "InternalError"), cloud.Hang(),
 			func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) },
 		} {
 			answer.Store(&fault)
 			time.Sleep(time.Minute)
-			shown += w.call("POST /api/v1/reconcile", namingWeb, w.key()).Body + w.call("GET /api/v1/clusters", "", w.key()).Body
-			shown += w.Exec(context.Background(), "", "validate").Output()
+			outputs = append(outputs, w.call("POST /api/v1/reconcile", namingWeb, w.key()).Body, w.call("GET /api/v1/clusters", "", w.key()).Body,
+				w.Exec(context.Background(), "", "validate").Output())
 			w.Settle()
 		}
 		w.wantTrusted(api, web)
-		for _, blob := range w.Storage.Blobs(store.Container) {
-			shown += string(blob.Data)
-		}
-		if shown += w.Log.String(); strings.Contains(shown, signature) || !strings.Contains(shown, "policies.blob.core.windows.net/policy/fedmoor.yaml") {
+		if shown := strings.Join(outputs, "\n") + w.kept(); strings.Contains(shown, signature) || !strings.Contains(shown, "policies.blob.core.windows.net/policy/fedmoor.yaml") {
 			w.T.Errorf("want the URL without its signature in:\n%s", shown)
 		}
 	})

@@ -47,11 +47,11 @@ func TestEachCloudIsReachedByItsOwnNames(t *testing.T) {
 					w.T.Errorf("requests also went to %v", slices.Sorted(maps.Keys(hosts)))
 				}
 
-				var stored string
+				var stored strings.Builder
 				for _, secret := range w.Cloud.Secrets(simtest.Vault("creds")) {
-					stored += secret.Value
+					stored.WriteString(secret.Value)
 				}
-				w.Says(stored, "kubelogin", "--environment", want.kubelogin)
+				w.Says(stored.String(), "kubelogin", "--environment", want.kubelogin)
 			})
 		})
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/fedmoor/fedmoor/internal/sim"
 	"github.com/fedmoor/fedmoor/internal/sim/cloud"
 	"github.com/fedmoor/fedmoor/internal/simtest"
+	"github.com/fedmoor/fedmoor/internal/store"
 )
 
 // Fabrikam is the other tenant.
@@ -91,6 +92,15 @@ func (w world) messages(cluster string) string {
 		lines = append(lines, c.Reason+": "+c.Message)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// kept is all that the app has logged, and all that it holds in its storage.
+func (w world) kept() string {
+	parts := []string{w.Log.String()}
+	for _, blob := range w.Storage.Blobs(store.Container) {
+		parts = append(parts, string(blob.Data))
+	}
+	return strings.Join(parts, "\n")
 }
 
 // restart ends the app's process, and with it all that it holds in memory.

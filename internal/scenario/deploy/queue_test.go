@@ -30,11 +30,7 @@ func TestEventsSentStraightToTheQueueDoAllThatTheWebhooksDo(t *testing.T) {
 						w.T.Errorf("%s was invoked", in.Function)
 					}
 				}
-				left := w.Log.String()
-				for _, blob := range w.Storage.Blobs(store.Container) {
-					left += string(blob.Data)
-				}
-				if strings.Contains(left, sim.EventClaim) {
+				if strings.Contains(w.kept(), sim.EventClaim) {
 					w.T.Errorf("the log or a record holds the claims of whoever raised the event")
 				}
 			})

@@ -75,6 +75,7 @@ var armRoutes = indexRoutes(map[string]armRoute{
 	"GET " + vaultType + "/*": {serve: (*Cloud).getVault},
 	"PUT " + vaultType + "/*": {serve: (*Cloud).putVault},
 
+	"GET Microsoft.KeyVault/locations/*/deletedVaults/*":        {serve: (*Cloud).getDeletedVault},
 	"POST Microsoft.KeyVault/locations/*/deletedVaults/*/purge": {serve: (*Cloud).purgeVault},
 
 	"GET " + assignmentType:           {serve: (*Cloud).listAssignments},

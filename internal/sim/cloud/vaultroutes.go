@@ -22,10 +22,19 @@ func (c *Cloud) putVault(in *armCall) *reply {
 	return &reply{status: http.StatusOK, body: v.render()}
 }
 
+const deletedVaultType = "Microsoft.KeyVault/deletedVaults"
+
+func (c *Cloud) getDeletedVault(in *armCall) *reply {
+	if !c.deletedVaults[keyOf(in.id.name)] {
+		return notFound(deletedVaultType, in.id)
+	}
+	return jsonReply(http.StatusOK, object{"id": in.id.text, "name": in.id.name, "type": deletedVaultType, "properties": object{"location": defaultLocation}})
+}
+
 // purgeVault frees the name that a deleted vault keeps.
 func (c *Cloud) purgeVault(in *armCall) *reply {
 	if !c.deletedVaults[keyOf(in.id.name)] {
-		return notFound("Microsoft.KeyVault/deletedVaults", in.id)
+		return notFound(deletedVaultType, in.id)
 	}
 	delete(c.deletedVaults, keyOf(in.id.name))
 	return &reply{status: http.StatusOK}

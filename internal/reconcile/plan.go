@@ -73,7 +73,7 @@ func (p *planner) step(area record.Area, object record.Object, subject string) *
 }
 
 func (p *planner) itself(kind record.Kind) record.Object {
-	return record.Object{Kind: kind, Resource: p.Plan.Cluster}
+	return record.Object{Kind: kind, Resource: p.Cluster}
 }
 
 func (p *planner) planRefusals() {

@@ -44,7 +44,7 @@ func (p *planner) planRemoval(s *Step, h holding) {
 	case p.Live.Succeeds(h.mark):
 		reason, why = ClusterRebuilt, "it was made for an earlier cluster of this name"
 	}
-	prune := "`fedmoor apply " + p.Plan.Cluster.Name() + " --prune` removes it"
+	prune := "`fedmoor apply " + p.Cluster.Name() + " --prune` removes it"
 
 	switch {
 	case p.cuttingOff():
@@ -75,13 +75,13 @@ func (p *planner) planRemoval(s *Step, h holding) {
 
 // reportOnly reports whether only rules in report mode point to where the object is.
 func (p *planner) reportOnly(object record.Object) bool {
-	place, _ := placeOf(object, p.Plan.Cluster)
+	place, _ := placeOf(object, p.Cluster)
 	for _, other := range p.places {
 		if place.Report = other.Report; place == other {
 			return other.Report
 		}
 	}
-	return p.Policy.ReportOnly(p.Plan.Cluster)
+	return p.Policy.ReportOnly(p.Cluster)
 }
 
 // dormant reports whether a rule would ask for the object, but for the cluster's
@@ -145,8 +145,8 @@ func (p *planner) mayHold(l list, err error) bool {
 	if slices.ContainsFunc(p.known, func(k record.Object) bool { return k.Kind == l.kind && k.Resource == l.resource }) {
 		return true
 	}
-	if l.resource == p.Plan.Cluster {
+	if l.resource == p.Cluster {
 		return azure.Classify(err).Reason != kube.Forbidden
 	}
-	return slices.ContainsFunc(p.Policy.Places(p.Plan.Cluster), func(place policy.Place) bool { return place.Resource == l.resource })
+	return slices.ContainsFunc(p.Policy.Places(p.Cluster), func(place policy.Place) bool { return place.Resource == l.resource })
 }

@@ -67,8 +67,8 @@ type Ask struct {
 	RevokeNow bool      `json:"revokeNow,omitempty"`
 }
 
-// Merge returns an Ask that does what both do.
-func (a Ask) Merge(b Ask) Ask {
+// MergeAsks returns an Ask that does what both do.
+func MergeAsks(a, b Ask) Ask {
 	if b.Rotate.After(a.Rotate) {
 		a.Rotate = b.Rotate
 	}

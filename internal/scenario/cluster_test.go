@@ -124,11 +124,11 @@ func TestU15EveryStateOfTheAddonIsHandled(t *testing.T) {
 			run(t, rule("enable: {secretsProvider: "+c.ask+"}"), func(w world) {
 				w.load("a", withIssuer, c.path, c.have)
 				w.apply()
-				var sent string
+				var sent []string
 				for _, put := range w.clusterPuts() {
-					sent += gjson.GetBytes(put.Body, addonPath+".config").Raw
+					sent = append(sent, gjson.GetBytes(put.Body, addonPath+".config").Raw)
 				}
-				equal(w, sent, c.want)
+				equal(w, strings.Join(sent, " "), c.want)
 				equal(w, w.cluster("a").Addon.Enabled, true)
 			})
 		})

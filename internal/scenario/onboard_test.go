@@ -157,7 +157,7 @@ func TestAnIssuerThatNothingNeedsMayStayOff(t *testing.T) {
 }
 
 func TestABrokenPolicyStopsTheCommandsWithItsLine(t *testing.T) {
-	run(t, rule(trust, "credentails: []"), func(w world) {
+	run(t, rule(trust, "credentialz: []"), func(w world) {
 		for _, command := range []string{"validate", "plan", "apply", "rotate"} {
 			w.Says(w.CLI(1, command), "fedmoor.yaml:7:5", `"credentials"`)
 		}
@@ -253,17 +253,17 @@ func TestNoSecretLeavesTheVault(t *testing.T) {
 		w.Deploy(sim.App{NoTimers: true, Outcomes: true})
 		w.Cloud.Inject(times(2, putSecret), cloud.Fail(400, "BadParameter"))
 		w.create("a", withIssuer)
-		seen := w.API(200, "POST", "/api/v1/plan", "").Body + w.CLI(0, "rotate", "--yes", "-o", "json") + w.apply() + w.Log.String()
+		seen := []string{w.API(200, "POST", "/api/v1/plan", "").Body, w.CLI(0, "rotate", "--yes", "-o", "json"), w.apply(), w.Log.String()}
 		for _, blob := range w.Storage.Blobs(store.Container) {
-			seen += string(blob.Data)
+			seen = append(seen, string(blob.Data))
 		}
 		for _, invocation := range w.Host.Invocations() {
-			seen += invocation.Input
+			seen = append(seen, invocation.Input)
 		}
 		var stored struct{ Token, ClientKeyData string }
 		w.Must(json.Unmarshal([]byte(w.secret("a", "kubeconfig").Value), &stored))
 		for _, secret := range []string{stored.Token[:24], stored.ClientKeyData[60:90], w.Host.Keys().Function, sim.EventClaim} {
-			if strings.Contains(seen, secret) {
+			if strings.Contains(strings.Join(seen, " "), secret) {
 				t.Errorf("%.8s… got out", secret)
 			}
 		}

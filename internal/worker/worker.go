@@ -104,7 +104,7 @@ func answered(m store.Message, rec *record.Record, r *reconcile.Reconciler) bool
 
 func (w *Worker) pass(ctx context.Context, r *reconcile.Reconciler, m store.Message, rec *record.Record, save store.Save) error {
 	began, before, pending := time.Now().UTC(), rec.Condition(record.Overall), rec.FollowUp
-	req := reconcile.Request{Cluster: m.Cluster, Since: m.Asked, Ask: m.Ask.Merge(pending.Ask)}
+	req := reconcile.Request{Cluster: m.Cluster, Since: m.Asked, Ask: record.MergeAsks(m.Ask, pending.Ask)}
 	switch {
 	case m.Manual():
 		rec.Update.Rounds, pending.Tries = 0, record.Tries{}

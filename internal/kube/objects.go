@@ -85,10 +85,9 @@ func (c *Conn) Create(ctx context.Context, o Object, manager string) (*Object, e
 	return decode(c.cluster, o.Kind, u)
 }
 
-// Remove takes back what we put into an object that was read. A ServiceAccount,
-// which pods may run as, and a ConfigMap that holds others' keys lose only our fields.
+// Remove takes back what we put into an object that was read.
 func (c *Conn) Remove(ctx context.Context, o Object, manager string) error {
-	if o.Kind == ServiceAccount || o.Kind == ConfigMap && o.sharedData(manager) {
+	if o.Stays(manager) {
 		_, err := c.Apply(ctx, Object{Ref: o.Ref}, manager)
 		return err
 	}
@@ -99,6 +98,12 @@ func (c *Conn) Remove(ctx context.Context, o Object, manager string) error {
 		return nil
 	}
 	return c.explain(ctx, err, "delete", o.Kind)
+}
+
+// Stays reports whether [Conn.Remove] takes only our fields. It does for a
+// ServiceAccount, which pods may run as, and for a ConfigMap that holds others' keys.
+func (o Object) Stays(us string) bool {
+	return o.Kind == ServiceAccount || o.Kind == ConfigMap && o.sharedData(us)
 }
 
 func (o Object) sharedData(us string) bool {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
-	"golang.org/x/time/rate"
 )
 
 const (
@@ -17,101 +16,121 @@ const (
 
 	// calmAfter is how long a limit must go unused before we trust that Azure has refilled it.
 	calmAfter = time.Minute
+
+	// All that is under way when a limit runs out is refused, so scarce calls go
+	// only a few abreast. One that takes longer than overdue gives up its place.
+	abreast = 4
+	overdue = time.Second
 )
 
 // pacer lets requests go at full speed until Azure answers 429. From then on,
 // calls of that kind wait out Retry-After and keep to the published rates.
 // A 429 does not say which limit was hit, so all of the call's limits apply.
 type pacer struct {
-	mu      sync.Mutex
-	paced   map[string]time.Time // by call: until when
-	buckets map[bucket]*valve
+	mu     sync.Mutex
+	paced  map[string]time.Time // by call: until when
+	valves map[bucket]*valve
+	places map[string]chan struct{} // by scarce call: those under way
 }
 
-type valve struct {
-	limiter *rate.Limiter
-	closed  time.Time // until the end of Retry-After
-	used    time.Time
+func newPacer() *pacer {
+	return &pacer{paced: map[string]time.Time{}, valves: map[bucket]*valve{}, places: map[string]chan struct{}{}}
 }
-
-func newPacer() *pacer { return &pacer{paced: map[string]time.Time{}, buckets: map[bucket]*valve{}} }
 
 // Do implements [policy.Policy]. The time-out starts after the wait, which is not the server's fault.
 func (p *pacer) Do(req *policy.Request) (*http.Response, error) {
 	ctx, limits := req.Raw().Context(), buckets(req.Raw())
+	leave, err := p.enter(ctx, limits[0])
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	var full []*valve // those that held the request back
 	for _, b := range limits {
-		if err := p.wait(ctx, b); err != nil {
-			return nil, err
+		if v := p.pacing(b); v != nil {
+			leave()
+			if waited, err := v.pass(ctx); err != nil {
+				return nil, err
+			} else if waited {
+				full = append(full, v)
+				p.keepPacing(b, 0)
+			}
 		}
 	}
+
 	timeout := writeTimeout
 	if req.Raw().Method == http.MethodGet {
 		timeout = readTimeout
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	sent := time.Now()
 	resp, err := req.WithContext(ctx).Next()
 	if err == nil && resp.StatusCode == http.StatusTooManyRequests {
-		p.throttle(limits, retryAfter(resp))
+		p.throttle(limits, full, sent, retryAfter(resp))
 	}
 	return resp, err
 }
 
-func (p *pacer) wait(ctx context.Context, b bucket) error {
-	reservation, at := p.reserve(b)
-	if reservation == nil {
+// enter waits for a place, if the call is a scarce one. leave may be called more than once.
+func (p *pacer) enter(ctx context.Context, b bucket) (leave func(), err error) {
+	if !b.scarce() {
+		return func() {}, nil
+	}
+	p.mu.Lock()
+	if p.places[b.call] == nil {
+		p.places[b.call] = make(chan struct{}, abreast)
+	}
+	places := p.places[b.call]
+	p.mu.Unlock()
+
+	select {
+	case places <- struct{}{}:
+		free := sync.OnceFunc(func() { <-places })
+		timer := time.AfterFunc(overdue, free)
+		return func() { timer.Stop(); free() }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// pacing returns the bucket's valve, or nil while its call goes at full speed.
+func (p *pacer) pacing(b bucket) *valve {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !time.Now().Before(p.paced[b.call]) {
 		return nil
 	}
-	if deadline, ok := ctx.Deadline(); ok && at.After(deadline) {
-		reservation.Cancel()
-		problem := Later(Throttled, "Azure is throttling these calls")
-		problem.RetryAfter = time.Until(at)
-		return problem
-	}
-	return Sleep(ctx, time.Until(at))
+	return p.valve(b)
 }
 
-// reserve returns nil while the call is not being paced.
-func (p *pacer) reserve(b bucket) (*rate.Reservation, time.Time) {
+// keepPacing notes that the bucket has nothing to spare now, nor for d.
+func (p *pacer) keepPacing(b bucket, d time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	now := time.Now()
-	if !now.Before(p.paced[b.call]) {
-		return nil, now
-	}
-	v := p.valve(b)
-	from := latest(now, v.closed)
-	reservation := v.limiter.ReserveN(from, 1)
-	v.used = from.Add(reservation.DelayFrom(from))
-	if v.used.After(now) {
-		p.paced[b.call] = latest(p.paced[b.call], v.used.Add(calmAfter))
-	}
-	return reservation, v.used
+	p.paced[b.call] = latest(p.paced[b.call], time.Now().Add(d+calmAfter))
 }
 
-func (p *pacer) throttle(limits []bucket, after time.Duration) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	now := time.Now()
-	maps.DeleteFunc(p.buckets, func(_ bucket, v *valve) bool { return now.Sub(v.used) > calmAfter })
+func (p *pacer) throttle(limits []bucket, full []*valve, sent time.Time, after time.Duration) {
 	for _, b := range limits {
-		p.paced[b.call] = latest(p.paced[b.call], now.Add(after+calmAfter))
+		p.keepPacing(b, after)
 	}
-	v := p.valve(limits[0])
-	v.closed = latest(v.closed, now.Add(after))
-	v.used = latest(v.used, v.closed)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.DeleteFunc(p.valves, func(_ bucket, v *valve) bool { return v.idle() })
+	narrowest := p.valve(limits[0])
+	// One resource that is refused again and again must not slow the others.
+	alone := narrowest.shut(after)
+	for _, v := range full {
+		if v == narrowest || !alone {
+			v.cut(sent)
+		}
+	}
 }
 
 func (p *pacer) valve(b bucket) *valve {
-	if p.buckets[b] == nil {
-		p.buckets[b] = &valve{limiter: rate.NewLimiter(b.rate, 1)}
+	if p.valves[b] == nil {
+		p.valves[b] = newValve(b.rate)
 	}
-	return p.buckets[b]
-}
-
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
+	return p.valves[b]
 }

@@ -3,19 +3,20 @@ package azure
 import (
 	"net/http"
 	"strings"
-
-	"golang.org/x/time/rate"
 )
 
 // A bucket is one of Azure's published limits, at the scope that it counts.
 type bucket struct {
 	call  string // calls that share the limit
 	scope string
-	rate  rate.Limit // a second
+	rate  float64 // a second
 }
 
+// scarce reports whether the call is the identity service's, whose limits one pool's worth of requests can use up.
+func (b bucket) scarce() bool { return strings.HasPrefix(b.call, "fic ") }
+
 // ficRates holds the identity service's rates for an identity, a subscription and a tenant.
-var ficRates = map[string][3]rate.Limit{
+var ficRates = map[string][3]float64{
 	"list":            {0.25, 5, 15},
 	http.MethodGet:    {0.5, 10, 30},
 	http.MethodPut:    {0.25, 2, 10},

@@ -6,6 +6,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/fedmoor/fedmoor/internal/telemetry"
 )
 
 // Traced gives each request under a recorded span a span of its own.
@@ -17,7 +19,7 @@ type traced struct{ next http.RoundTripper }
 func (t traced) RoundTrip(req *http.Request) (*http.Response, error) {
 	parent := trace.SpanFromContext(req.Context())
 	if !parent.IsRecording() {
-		return t.next.RoundTrip(req)
+		return telemetry.Measure(t.next, req)
 	}
 	_, span := parent.TracerProvider().Tracer("fedmoor").Start(req.Context(), req.Method, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(
 		attribute.String("http.request.method", req.Method),
@@ -25,7 +27,7 @@ func (t traced) RoundTrip(req *http.Request) (*http.Response, error) {
 		attribute.String("url.path", req.URL.Path),
 	))
 	defer span.End()
-	resp, err := t.next.RoundTrip(req)
+	resp, err := telemetry.Measure(t.next, req)
 	if err != nil {
 		span.SetStatus(codes.Error, "no answer")
 		return nil, err

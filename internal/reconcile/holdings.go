@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/fedmoor/fedmoor/internal/aks"
 	"github.com/fedmoor/fedmoor/internal/azure"
 	"github.com/fedmoor/fedmoor/internal/federation"
 	"github.com/fedmoor/fedmoor/internal/kube"
@@ -54,6 +55,11 @@ func (o *Observed) holdings() []holding {
 	}
 	slices.SortFunc(found, func(a, b holding) int { return compareObjects(a.object, b.object) })
 	return found
+}
+
+// succeedsAny reports whether something was made for an earlier cluster of c's name.
+func succeedsAny(c *aks.Cluster, held []holding) bool {
+	return slices.ContainsFunc(held, func(h holding) bool { return c.Succeeds(h.mark) })
 }
 
 func compareObjects(a, b record.Object) int {

@@ -78,8 +78,10 @@ func (r *Reconciler) observe(ctx context.Context, req Request, rec *record.Recor
 		return o
 	}
 	view := snapshot.View{Snapshot: r.Azure, Since: req.Since, KeepErrors: req.Survey != nil}
-	o.places = o.findPlaces(ctx, view)
-	o.within(ctx, patience, func(ctx context.Context) { o.readPlaces(ctx, view) })
+	if !o.readSettled(ctx, view) {
+		o.places = o.findPlaces(ctx, view, r.Policy.Places(req.Cluster))
+		o.within(ctx, patience, func(ctx context.Context) { o.readPlaces(ctx, view) })
+	}
 	if o.Err = o.readCluster(ctx, view); o.Err != nil {
 		return o
 	}
@@ -114,7 +116,7 @@ func (o *Observed) readCluster(ctx context.Context, view snapshot.View) (err err
 		o.Live = o.Survey.Listed
 	}
 	// A listing may lag, so it proves nothing.
-	if o.Live == nil || slices.ContainsFunc(o.holdings(), func(h holding) bool { return o.Live.Succeeds(h.mark) }) {
+	if o.Live == nil || succeedsAny(o.Live, o.holdings()) {
 		if o.Live, err = view.AKS.Get(ctx, o.Cluster); errors.Is(err, aks.ErrGone) {
 			o.Gone = true
 			return nil
@@ -128,8 +130,9 @@ func (o *Observed) readCluster(ctx context.Context, view snapshot.View) (err err
 	return err
 }
 
-func (o *Observed) facts() policy.Facts {
-	c := o.Live
+func (o *Observed) facts() policy.Facts { return factsOf(o.Live) }
+
+func factsOf(c *aks.Cluster) policy.Facts {
 	return policy.Facts{ID: c.ID, Location: c.Location, Tags: c.Tags, Version: c.Version, ServiceCIDRs: c.ServiceCIDRs, PodCIDRs: c.PodCIDRs}
 }
 

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/fedmoor/fedmoor/internal/aks"
+	"github.com/fedmoor/fedmoor/internal/federation"
 	"github.com/fedmoor/fedmoor/internal/kube"
 	"github.com/fedmoor/fedmoor/internal/policy"
 	"github.com/fedmoor/fedmoor/internal/record"
@@ -14,10 +16,38 @@ import (
 	"github.com/fedmoor/fedmoor/internal/vault"
 )
 
+// readSettled is the short way for a listed cluster. The survey has read all shared identities, so we
+// know which hold its FICs. If those are all that it needs, the rest of its pools cannot matter.
+func (o *Observed) readSettled(ctx context.Context, view snapshot.View) (enough bool) {
+	if o.Survey == nil || o.Survey.Listed == nil || o.Prune {
+		return false
+	}
+	var identities []resource.ID
+	for _, object := range o.known {
+		if object.Kind == record.FIC {
+			identities = append(identities, object.Resource)
+		}
+	}
+	o.places = o.findPlaces(ctx, view, o.Policy.PlacesAmong(o.Cluster, identities))
+	o.readPlaces(ctx, view)
+	return o.trusted(o.Survey.Listed)
+}
+
+// trusted reports whether we have seen our FIC for each of the cluster's ServiceAccounts, and none for another issuer.
+func (o *Observed) trusted(c *aks.Cluster) bool {
+	held := o.holdings()
+	for _, want := range o.Policy.Resolve(factsOf(c)).Federation {
+		name := federation.Name(o.Policy.Installation, c.ID, c.Issuer, want.ServiceAccount.Subject())
+		if !slices.ContainsFunc(held, func(h holding) bool { return h.object.Name == name && slices.Contains(want.Identities, h.object.Resource) }) {
+			return false
+		}
+	}
+	return !succeedsAny(c, held)
+}
+
 // findPlaces lists everywhere outside the cluster that may hold something of its:
-// where its rules point, and where its record says that we wrote.
-func (o *Observed) findPlaces(ctx context.Context, view snapshot.View) []policy.Place {
-	places := slices.Clone(o.Policy.Places(o.Cluster))
+// the places to which its rules point, and where its record says that we wrote.
+func (o *Observed) findPlaces(ctx context.Context, view snapshot.View, places []policy.Place) []policy.Place {
 	report := o.Policy.ReportOnly(o.Cluster)
 	add := func(p policy.Place) {
 		if !slices.ContainsFunc(places, func(q policy.Place) bool { p.Report = q.Report; return p == q }) {
@@ -84,12 +114,13 @@ func (o *Observed) readPlaces(ctx context.Context, view snapshot.View) {
 	for _, p := range o.places {
 		switch id := p.Resource; p.Kind {
 		case policy.FICPlace:
-			wg.Go(func() {
-				fics := view.FICs(ctx, id)
-				note(o, o.FICs, id, fics)
-				o.noteList(record.FIC, id, fics.Err)
-			})
+			if identity, fics, ok := view.AtHand(id); ok { // a pool would cost two goroutines for each member
+				note(o, o.Identities, id, identity)
+				o.noteFICs(id, fics)
+				continue
+			}
 			wg.Go(func() { note(o, o.Identities, id, view.Identity(ctx, id)) })
+			wg.Go(func() { o.noteFICs(id, view.FICs(ctx, id)) })
 		case policy.GrantPlace:
 			wg.Go(func() {
 				grants := view.Grants(ctx, id)
@@ -104,6 +135,11 @@ func (o *Observed) readPlaces(ctx context.Context, view snapshot.View) {
 			}
 		}
 	}
+}
+
+func (o *Observed) noteFICs(identity resource.ID, fics snapshot.Reading[[]federation.FIC]) {
+	note(o, o.FICs, identity, fics)
+	o.noteList(record.FIC, identity, fics.Err)
 }
 
 // readSecrets reads one cluster's secrets by name. A vault is only listed for

@@ -69,6 +69,14 @@ func (v View) FICs(ctx context.Context, id resource.ID) Reading[[]federation.FIC
 	return v.fics.get(ctx, v, id, func() ([]federation.FIC, error) { return v.Federation.List(ctx, id) })
 }
 
+// AtHand returns what [View.Identity] and [View.FICs] would, if that takes no request.
+func (v View) AtHand(id resource.ID) (identity Reading[federation.Identity], fics Reading[[]federation.FIC], ok bool) {
+	if identity, ok = v.identities.peek(v, id); ok {
+		fics, ok = v.fics.peek(v, id)
+	}
+	return identity, fics, ok
+}
+
 // Grants reads who may read a vault.
 func (v View) Grants(ctx context.Context, id resource.ID) Reading[[]access.Assignment] {
 	return v.grants.get(ctx, v, id, func() ([]access.Assignment, error) { return v.Access.List(ctx, id) })

@@ -10,45 +10,52 @@ import (
 	"github.com/tidwall/gjson"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/fedmoor/fedmoor/internal/sim/cloud"
+	"github.com/fedmoor/fedmoor/internal/record"
+	"github.com/fedmoor/fedmoor/internal/resource"
 	"github.com/fedmoor/fedmoor/internal/sim/peers"
 )
 
-func TestTheAzCLIOnboardsAClusterByHand(t *testing.T) {
+func TestAzSeesItsClusterOnboardedAndCleanedUp(t *testing.T) {
 	t.Parallel()
-	c, p := serve(t)
-	program, err := peers.Az(t.Context(), p, t.TempDir())
-	ok(t, err)
-	run := func(format string, args ...any) string {
+	w := newWorld(t)
+	program, err := peers.Az(t.Context(), w.Proxy, t.TempDir())
+	w.Must(err)
+	az := func(format string, args ...any) string {
 		t.Helper()
 		out, err := program.Run(t.Context(), strings.Fields(fmt.Sprintf(format, args...))...)
-		ok(t, err)
-		return out
+		w.Must(err)
+		return strings.TrimSpace(out)
 	}
+	server := func(kubeconfig string) string {
+		t.Helper()
+		config, err := clientcmd.RESTConfigFromKubeConfig([]byte(kubeconfig))
+		w.Must(err)
+		return config.Host
+	}
+	const trusted = "identity federated-credential list -g shared --identity-name dns --query [].[issuer,subject] -o tsv"
 
-	run("group create -n prod -l westeurope")
-	run("aks create -g prod -n web --no-ssh-key --enable-oidc-issuer --tags env=prod")
-	run("aks enable-addons -g prod -n web -a azure-keyvault-secrets-provider --enable-secret-rotation")
-	cluster, _ := c.Cluster(web)
-	equal(t, "rotation", cluster.Addon.Config["enableSecretRotation"], "true")
-	equal(t, "tag", cluster.Tags["env"], "prod")
-	shown := gjson.Parse(run("aks show -g prod -n web"))
-	equal(t, "issuer", shown.Get("oidcIssuerProfile.issuerUrl").Value(), any(cluster.Issuer))
-	equal(t, "addon identity", shown.Get("addonProfiles.azureKeyvaultSecretsProvider.identity.clientId").Value(), any(cluster.Addon.Identity.ClientID))
-	equal(t, "listed", run("aks list --query [].name -o tsv"), "web\n")
-	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(run("aks get-credentials -g prod -n web -f -")))
-	ok(t, err)
-	equal(t, "server", config.Host, "https://"+cluster.FQDN+":443")
+	az("group create -n prod -l westeurope")
+	az("aks create -g prod -n web --no-ssh-key --tags env=prod")
+	w.expect(web, record.Ready)
+	equal(t, "cluster writes", w.writesTo(web), 1)
 
-	run("identity create -g prod -n dns")
-	run("identity federated-credential create -g prod --identity-name dns -n web --issuer %s --subject s --audiences a", cluster.Issuer)
-	equal(t, "FICs", fmt.Sprint(c.FICs(dns)), fmt.Sprint([]cloud.FIC{{Name: "web", Issuer: cluster.Issuer, Subject: "s", Audience: "a"}}))
-	equal(t, "listed", run("identity federated-credential list -g prod --identity-name dns --query [].name -o tsv"), "web\n")
+	shown := gjson.Parse(az("aks show -g prod -n web"))
+	issuer := shown.Get("oidcIssuerProfile.issuerUrl").Str
+	equal(t, "tags", shown.Get("tags|@ugly").Raw, `{"env":"prod"}`)
+	equal(t, "rotation", shown.Get("addonProfiles.azureKeyvaultSecretsProvider.config.enableSecretRotation").Str, "true")
+	equal(t, "FICs", az(trusted), issuer+"\tsystem:serviceaccount:dns:dns")
 
-	secret := "rest --resource https://vault.azure.net --url " + c.AddVault(platform) + "secrets/name?api-version=7.4"
-	run(`%s --method put --body {"value":"hello"}`, secret)
-	equal(t, "secret", run("%s --query value -o tsv", secret), "hello\n")
+	secret := "rest --resource https://vault.azure.net --query value -o tsv --url https://platform.vault.azure.net/secrets/web-%s-%s?api-version=7.4"
+	hash := resource.MustParse(web).Hash()
+	equal(t, "the stored server", server(az(secret, hash, "kubeconfig")), server(az("aks get-credentials -g prod -n web -f -")))
+	equal(t, "the stored addon identity", gjson.Get(az(secret, hash, "identity"), "secretsProvider.clientId").Value(),
+		any(shown.Get("addonProfiles.azureKeyvaultSecretsProvider.identity.clientId").Str))
 
-	run("aks delete -g prod -n web --yes")
-	equal(t, "clusters left", len(c.Clusters()), 0)
+	az("identity federated-credential create -g shared --identity-name dns -n mine --issuer %s --subject mine --audiences a", issuer)
+	az("aks delete -g prod -n web --yes")
+	w.expect(web, record.Deleted)
+	equal(t, "FICs left", az(trusted), issuer+"\tmine")
+	for _, secret := range w.Cloud.Secrets(platform) {
+		equal(t, secret.Name+" is deleted", secret.Deleted, true)
+	}
 }

@@ -103,7 +103,7 @@ func (b browser) open(reply sim.Reply) (loads *atomic.Int64) {
 		_, _ = io.WriteString(w, reply.Body)
 	}))
 	b.Cleanup(server.Close)
-	b.do(chromedp.EmulateViewport(1280, 860), chromedp.Navigate(server.URL+"/api/dashboard?code="+key))
+	b.do(chromedp.EmulateViewport(1280, 920), chromedp.Navigate(server.URL+"/api/dashboard?code="+key))
 	return loads
 }
 

@@ -60,12 +60,12 @@ func aFortnight(w *simtest.World) {
 		time.Sleep(rest)
 	}
 	for i := range 4 {
-		w.Cloud.PutFIC(simtest.Identity("external-dns"), cloud.FIC{Name: fmt.Sprint("github-", i), Issuer: "https://token.actions.githubusercontent.com", Subject: fmt.Sprint("repo:contoso/dns:environment:", i), Audience: "api://AzureADTokenExchange"})
+		w.Must(w.Cloud.PutFIC(simtest.Identity("external-dns"), cloud.FIC{Name: fmt.Sprint("github-", i), Issuer: "https://token.actions.githubusercontent.com", Subject: fmt.Sprint("repo:contoso/dns:environment:", i), Audience: "api://AzureADTokenExchange"}))
 	}
 	for i, name := range strings.Fields("prod-eu/payments prod-eu/checkout prod-eu/search prod-us/payments prod-us/checkout prod-us/search prod-us/ledger") {
 		create(name, spec("prod", map[bool]string{true: "westeurope", false: "eastus"}[i < 3]), 26*time.Hour)
 	}
-	for _, name := range strings.Fields("dev/payments dev/search dev/preview-412 dev/preview-418 dev/preview-421") {
+	for name := range strings.FieldsSeq("dev/payments dev/search dev/preview-412 dev/preview-418 dev/preview-421") {
 		create(name, spec("dev", "westeurope"), 19*time.Hour)
 	}
 	create("dev/sandbox", cloud.ClusterSpec{Tags: map[string]string{"fedmoor": "skip"}}, time.Hour)
@@ -96,7 +96,7 @@ const hostile = `"'><img src=x onerror=window.hit=1></details></script><script>w
 
 // hostileText puts markup where outsiders can: in a tag, in a FIC of their own, and in an error.
 func hostileText(w *simtest.World) {
-	w.Cloud.PutFIC(simtest.Identity("external-dns"), cloud.FIC{Name: "theirs", Issuer: "https://example.com", Subject: hostile, Audience: "api://AzureADTokenExchange"})
+	w.Must(w.Cloud.PutFIC(simtest.Identity("external-dns"), cloud.FIC{Name: "theirs", Issuer: "https://example.com", Subject: hostile, Audience: "api://AzureADTokenExchange"}))
 	w.Cloud.AddCluster(simtest.Cluster("tagged"), spec(hostile, "westeurope"))
 	w.Cloud.AddCluster(simtest.Cluster("refused"), spec("dev", "westeurope"))
 	w.Cloud.Inject(cloud.Match{Method: "PUT", Path: "/federatedIdentityCredentials/"},

@@ -9,15 +9,15 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	metricspb "go.opentelemetry.io/proto/slim/otlp/metrics/v1"
-
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	metricspb "go.opentelemetry.io/proto/slim/otlp/metrics/v1"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/fedmoor/fedmoor/internal/sim"
@@ -171,7 +171,7 @@ func TestOneTraceRunsFromTheEventThroughTheQueueToEachCall(t *testing.T) {
 
 	eventually(w, "a ready pass is counted", func() bool { return c.counts("fedmoor.pass.duration", "ready") > 0 })
 	for _, r := range w.Cloud.Requests() {
-		if r.Status != http.StatusUnauthorized && strings.Contains(r.Host, "management.") || strings.Contains(r.Host, ".vault.") {
+		if r.Service == cloud.ARM || r.Service == cloud.KeyVault {
 			eventually(w, "a span for "+r.Method+" "+r.Path, func() bool { return strings.Contains(c.lineage(r.Method, r.Path), ": ClusterEvent > Reconcile > ") })
 		}
 	}
@@ -191,10 +191,12 @@ func TestOneTraceRunsFromTheEventThroughTheQueueToEachCall(t *testing.T) {
 	}
 
 	secrets := []string{w.Host.Keys().Function, cloud.IdentityHeader, sim.EventClaim, "eyJ", "Bearer", "api-version="}
-	for line := range strings.Lines(string(w.Cloud.Kubeconfig(payments, false))) {
-		if name, value, _ := strings.Cut(strings.TrimSpace(line), ": "); name == "token" || name == "client-key-data" {
-			secrets = append(secrets, value)
-		}
+	credential := regexp.MustCompile(`(?:token|client-key-data): (\S+)`).FindAllSubmatch(w.Cloud.Kubeconfig(payments, false), -1)
+	if len(credential) == 0 {
+		t.Error("the kubeconfig has no secret to look for")
+	}
+	for _, m := range credential {
+		secrets = append(secrets, string(m[1]))
 	}
 	for _, secret := range secrets {
 		if strings.Contains(c.received(), secret) {

@@ -103,6 +103,7 @@ func rows(f *status.Fleet) []row {
 func gauges(f *status.Fleet) []gauge {
 	gauges := make([]gauge, len(f.Identities))
 	for i, identity := range f.Identities {
+		identity.Holders = slices.SortedStableFunc(slices.Values(identity.Holders), func(a, b fleet.Holder) int { return a.Cluster.Compare(b.Cluster) })
 		ours := 0
 		for _, h := range identity.Holders {
 			if h.Ours {

@@ -74,10 +74,14 @@ func (f *Fleet) conditions(c Cluster) [][]cell {
 	return rows
 }
 
-// Explained returns the conditions that have something to say. Ready mostly repeats another's words, and is then left out.
+// Explained returns the conditions that have something to say, less those with the reason and the cure of one before.
 func (c Cluster) Explained() (conditions []record.Condition) {
 	for _, condition := range c.Conditions {
-		if condition.Message != "" && !slices.ContainsFunc(conditions, func(said record.Condition) bool { return said.Message == condition.Message }) {
+		cure := Advise(condition.Message).Cure
+		repeats := func(said record.Condition) bool {
+			return said.Message == condition.Message || cure != "" && said.Reason == condition.Reason && Advise(said.Message).Cure == cure
+		}
+		if condition.Message != "" && !slices.ContainsFunc(conditions, repeats) {
 			conditions = append(conditions, condition)
 		}
 	}
@@ -136,7 +140,7 @@ func (f *Fleet) history(c Cluster) [][]cell {
 	for _, e := range c.History {
 		what := e.Changes
 		if e.State != record.Ready || len(what) == 0 {
-			what = append(slices.Clip(what), e.Reason)
+			what = append(slices.Clip(what), "("+e.Reason+")")
 		}
 		rows = append(rows, []cell{plain(f.Ago(e.Time)), plain(Trigger(e)), {report.StateColour(e.State), string(e.State)}, plain(what[0])})
 		for _, more := range what[1:] {

@@ -3,6 +3,7 @@ package status
 import (
 	"bufio"
 	"cmp"
+	"fmt"
 	"io"
 	"strings"
 	"unicode/utf8"
@@ -41,11 +42,11 @@ func (t Terminal) sheet(w io.Writer) sheet { return sheet{t, bufio.NewWriter(w)}
 // lines writes text of one or more lines.
 func (s sheet) lines(indent string, colour report.Colour, text string) {
 	for line := range strings.Lines(text) {
-		s.out.WriteString(indent + s.Style.Paint(colour, strings.TrimSuffix(line, "\n")) + "\n")
+		fmt.Fprintln(s.out, indent+s.Style.Paint(colour, strings.TrimSuffix(line, "\n")))
 	}
 }
 
-func (s sheet) gap() { s.out.WriteString("\n") }
+func (s sheet) gap() { fmt.Fprintln(s.out) }
 
 // grid writes rows. With clip, the last column gives way to the terminal's edge.
 func (s sheet) grid(indent string, clip bool, rows [][]cell) {
@@ -69,6 +70,6 @@ func (s sheet) grid(indent string, clip bool, rows [][]cell) {
 		if text, room := []rune(last.text), max(s.Width-used, leastClipped); clip && s.Width > 0 && len(text) > room {
 			last.text = string(text[:room-1]) + "…"
 		}
-		s.out.WriteString(strings.TrimRight(line+s.Style.Paint(last.colour, last.text), " ") + "\n")
+		fmt.Fprintln(s.out, strings.TrimRight(line+s.Style.Paint(last.colour, last.text), " "))
 	}
 }

@@ -152,7 +152,7 @@ func TestEveryAnswerIsInTheOpenAPIDocumentAndEveryOneInItIsGiven(t *testing.T) {
 
 func (c contract) successes(w world) {
 	for i := range 16 {
-		w.Cloud.PutFIC(simtest.Identity("api"), cloud.FIC{Name: fmt.Sprint("theirs", i), Issuer: "https://example.com", Subject: fmt.Sprint(i), Audience: "api://AzureADTokenExchange"})
+		w.Must(w.Cloud.PutFIC(simtest.Identity("api"), cloud.FIC{Name: fmt.Sprint("theirs", i), Issuer: "https://example.com", Subject: fmt.Sprint(i), Audience: "api://AzureADTokenExchange"}))
 	}
 	w.add("payments", withIssuer)
 	w.add("legacy", noIssuer)

@@ -30,7 +30,7 @@ func (w world) mixedFleet() cloud.Cluster {
 
 func TestStatusListsTheFleetAndWritesNothing(t *testing.T) {
 	eitherWay(t, everything, func(w world, via []string) {
-		w.Cloud.PutFIC(simtest.Identity("api"), cloud.FIC{Name: "github", Issuer: "https://token.actions.githubusercontent.com", Subject: "repo:a/b", Audience: "api://AzureADTokenExchange"})
+		w.Must(w.Cloud.PutFIC(simtest.Identity("api"), cloud.FIC{Name: "github", Issuer: "https://token.actions.githubusercontent.com", Subject: "repo:a/b", Audience: "api://AzureADTokenExchange"}))
 		w.mixedFleet()
 		time.Sleep(72 * time.Hour)
 		w.NoWrites(func() {

@@ -50,7 +50,11 @@ func (o *Observed) holdings() []holding {
 			if ref.Cluster == o.Cluster {
 				mark.Issuer = "" // read after the cluster, so never stale; it may have come from a backup
 			}
-			found = append(found, holding{kubeObject(ref), mark, o.kubeSubject(ref), "", removeObject{*object}})
+			subject := o.kubeSubject(ref)
+			if object.Stays(kube.Manager(o.Policy.Installation)) {
+				subject = "our fields of " + subject
+			}
+			found = append(found, holding{kubeObject(ref), mark, subject, "", removeObject{*object}})
 		}
 	}
 	slices.SortFunc(found, func(a, b holding) int { return compareObjects(a.object, b.object) })

@@ -153,6 +153,16 @@ func (p *Plan) Changes() []*Step {
 	return changes
 }
 
+// Shown returns the steps without what it takes to run them, for a report that outlives the plan.
+func (p *Plan) Shown() []*Step {
+	steps := make([]*Step, len(p.Steps))
+	for i, s := range p.Steps {
+		steps[i] = new(*s)
+		steps[i].op, steps[i].needs = nil, nil
+	}
+	return steps
+}
+
 // Held lists the objects that bore our mark when the plan was made.
 func (p *Plan) Held() []record.Object {
 	objects := make([]record.Object, len(p.held))

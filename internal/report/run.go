@@ -59,7 +59,7 @@ type Collector struct {
 func (c *Collector) Add(plan *reconcile.Plan) Cluster {
 	cluster := Cluster{
 		ID: plan.Cluster, Verdict: plan.Verdict(), Rules: plan.Observed.Desired.Rules,
-		Steps: append([]*reconcile.Step{}, plan.Steps...), Troubled: plan.Troubled(),
+		Steps: plan.Shown(), Troubled: plan.Troubled(),
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

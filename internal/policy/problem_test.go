@@ -161,3 +161,10 @@ func TestAMissingFileSaysHowToGetOne(t *testing.T) {
 	}
 	wantText(t, err.Error(), "fedmoor.yaml", "fedmoor init", "--policy", "FEDMOOR_POLICY")
 }
+
+func TestARequiredKeyWithNoValueIsNotToldToGo(t *testing.T) {
+	_, err := policy.Parse("fedmoor.yaml", []byte("version: 1\ninstallation:\n"))
+	if err == nil || strings.Count(err.Error(), "installation: has no value") != 1 || strings.Contains(err.Error(), "remove it") {
+		t.Errorf("Parse = %v", err)
+	}
+}

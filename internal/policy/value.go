@@ -223,7 +223,10 @@ func (o object) get(key string) value {
 // about a key that was misspelt, or whose mapping is no mapping.
 func (o object) need(key, cure string) value {
 	v := o.get(key)
-	if !v.given() && !slices.Contains(o.misspelt, key) && (o.is(yaml.MappingNode) || o.given() && o.empty()) {
+	if v.given() && isNull(v.node) {
+		v.problem("has no value; %s", cure)
+		v.node = nil // so that no reader complains again
+	} else if !v.given() && !slices.Contains(o.misspelt, key) && (o.is(yaml.MappingNode) || o.given() && o.empty()) {
 		v.problem("is missing; %s", cure)
 	}
 	return v

@@ -76,20 +76,20 @@ func (tool tool) measure(t *testing.T, latency time.Duration) (first, again usag
 	if latency > 0 {
 		runs = 1 // the waiting drowns the noise
 	}
-	var firsts, agains []usage
+	var firsts, repeats []usage
 	for range runs {
 		w := newLive(t, cloud.Options{Latency: latency}, trustAndCredentials)
 		addClusters(w.World, peerFleet, cloud.ClusterSpec{OIDC: true})
 		command := tool.prepare(w)
 		firsts = append(firsts, w.measure(command()))
 		holds(w.World, peerFleet, peerFleet*tool.secrets)
-		agains = append(agains, w.measure(command()))
+		repeats = append(repeats, w.measure(command()))
 	}
 	middle := func(all []usage) usage {
 		slices.SortFunc(all, func(a, b usage) int { return cmp.Compare(a.wall, b.wall) })
 		return all[len(all)/2]
 	}
-	return middle(firsts), middle(agains)
+	return middle(firsts), middle(repeats)
 }
 
 func TestBesideThePeers(t *testing.T) {

@@ -28,17 +28,17 @@ func TestASurveyPlansWhatADirectLookWould(t *testing.T) {
 	for name, disturb := range map[string]func(w *simtest.World, fic cloud.FIC, own string, others []string){
 		"nothing": func(*simtest.World, cloud.FIC, string, []string) {},
 		"a second copy of the FIC": func(w *simtest.World, fic cloud.FIC, _ string, others []string) {
-			w.Cloud.PutFIC(others[0], fic)
+			w.Must(w.Cloud.PutFIC(others[0], fic))
 		},
 		"someone else's FIC in its place": func(w *simtest.World, fic cloud.FIC, own string, others []string) {
 			w.Cloud.RemoveFIC(own, fic.Name)
 			fic.Name = "theirs"
-			w.Cloud.PutFIC(others[0], fic)
+			w.Must(w.Cloud.PutFIC(others[0], fic))
 		},
 		"a lost FIC and a full identity": func(w *simtest.World, fic cloud.FIC, own string, _ []string) {
 			w.Cloud.RemoveFIC(own, fic.Name)
 			for i := range 20 {
-				w.Cloud.PutFIC(own, cloud.FIC{Name: fmt.Sprint("fic", i), Issuer: fic.Issuer, Subject: fmt.Sprint(i), Audience: fic.Audience})
+				w.Must(w.Cloud.PutFIC(own, cloud.FIC{Name: fmt.Sprint("fic", i), Issuer: fic.Issuer, Subject: fmt.Sprint(i), Audience: fic.Audience}))
 			}
 		},
 		"a rebuild": func(w *simtest.World, _ cloud.FIC, _ string, _ []string) {

@@ -22,9 +22,10 @@ type Cluster struct {
 	Version  string // the running version
 	FQDN     string
 
-	State    string // provisioningState, an open set
-	Stopped  bool
-	BusyPool string // a pool with an operation under way
+	State      string // provisioningState, an open set
+	Stopped    bool
+	BusyPool   string // a pool with an operation under way
+	FailedPool string // a pool whose last operation failed or was canceled
 
 	Issuer           string // byte for byte; empty while there is none
 	IssuerOff        bool   // ARM says so, and does not merely leave it out
@@ -63,8 +64,8 @@ func (c *Cluster) Busy() bool { return !settled(c.State) || c.BusyPool != "" }
 // Is compares the provisioning state, in any case.
 func (c *Cluster) Is(state string) bool { return strings.EqualFold(c.State, state) }
 
-// Succeeds reports whether the marked object was made for an earlier cluster of this name.
-func (c *Cluster) Succeeds(mark resource.Mark) bool {
+// Replaced reports whether c has replaced the cluster of this name for which the marked object was made.
+func (c *Cluster) Replaced(mark resource.Mark) bool {
 	switch {
 	case mark.Issuer == "":
 		return mark.UID != "" && c.UID != "" && mark.UID != c.UID
@@ -72,7 +73,7 @@ func (c *Cluster) Succeeds(mark resource.Mark) bool {
 		return mark.Issuer != c.Issuer
 	default:
 		// An issuer cannot be turned off, so a healthy cluster without one never had it.
-		return c.IssuerOff && c.Is("Succeeded")
+		return c.IssuerOff && c.Is("Succeeded") && (mark.UID == "" || mark.UID != c.UID)
 	}
 }
 
@@ -155,7 +156,11 @@ func (b *body) cluster() (*Cluster, error) {
 		c.Issuer = p.OIDCIssuerProfile.IssuerURL
 	}
 	for _, pool := range p.AgentPoolProfiles {
-		if pool.ProvisioningState != "" && !settled(pool.ProvisioningState) {
+		switch state := pool.ProvisioningState; {
+		case state == "" || strings.EqualFold(state, "Succeeded"):
+		case settled(state):
+			c.FailedPool = pool.Name
+		default:
 			c.BusyPool = pool.Name
 		}
 	}

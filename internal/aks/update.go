@@ -62,8 +62,10 @@ func (a Addon) Interval() time.Duration {
 }
 
 // Writable reports whether a write is safe now. One to a failed or canceled
-// cluster is accepted, but may resume an upgrade that somebody stopped.
-func (c *Cluster) Writable() bool { return c.Is("Succeeded") && !c.Busy() && !c.Stopped }
+// cluster or pool is accepted, but may resume an upgrade that somebody stopped.
+func (c *Cluster) Writable() bool {
+	return c.Is("Succeeded") && !c.Busy() && !c.Stopped && c.FailedPool == ""
+}
 
 // Update sends the raw JSON of a fresh read back with only our keys changed.
 // It does not wait for the operation. It returns [ErrChanged], and writes

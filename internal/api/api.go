@@ -80,7 +80,11 @@ func (a API) serve(w http.ResponseWriter, r *http.Request) error {
 	if r.ContentLength > MaxBody {
 		return tooLarge()
 	}
-	reconciler, err := a.Reconciler(r.Context())
+	var since time.Time
+	if r.Method == http.MethodPost {
+		since = time.Now() // the caller may have changed the policy just before
+	}
+	reconciler, err := a.Reconciler(r.Context(), since)
 	if err != nil {
 		return problem(http.StatusServiceUnavailable, "NotConfigured", "%s", err)
 	}

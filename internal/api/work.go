@@ -87,7 +87,7 @@ func (a API) reconcile(w http.ResponseWriter, c call) error {
 	if err != nil {
 		return err
 	}
-	return a.queue(w, c, body.Selection, record.Ask{Prune: body.Prune, Named: body.Prune && !body.All})
+	return a.queue(w, c, body.Selection, record.Ask{Prune: body.Prune})
 }
 
 func (a API) rotate(w http.ResponseWriter, c call) error {
@@ -106,8 +106,11 @@ func (a API) queue(w http.ResponseWriter, c call, selection Selection, ask recor
 	if err != nil {
 		return err
 	}
+	if !selection.All {
+		ask = ask.ByName()
+	}
 	for _, id := range ids {
-		if !c.reconciler.Policy.Covers(id) && !ask.Named {
+		if !c.reconciler.Policy.Covers(id) && !ask.CutOff {
 			return problem(http.StatusUnprocessableEntity, "OutOfScope", "no rule's scopes hold %s; add it to match.scopes. Nothing was queued", id)
 		}
 	}

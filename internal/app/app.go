@@ -19,10 +19,11 @@ type Base struct {
 	Account  *azure.Account
 }
 
-// NewBase reads the environment. A nil network is the real one. Beside an error it returns the settings alone.
-func NewBase(env settings.Env, network azure.Network) (Base, error) {
-	s, err := settings.Read(env)
-	cloud, cloudErr := azure.CloudNamed(s.Cloud)
+// NewBase reads the environment. A nil network is the real one. Beside an error it
+// returns what it could make, which has no account if Azure cannot be reached at all.
+func NewBase(env settings.Env, network azure.Network) (base Base, err error) {
+	base.Settings, err = settings.Read(env)
+	cloud, cloudErr := azure.CloudNamed(base.Settings.Cloud)
 	if cloudErr != nil {
 		cloudErr = fmt.Errorf("%s: %w", settings.Cloud, cloudErr)
 	}
@@ -30,10 +31,10 @@ func NewBase(env settings.Env, network azure.Network) (Base, error) {
 	if network == nil {
 		network, networkErr = azure.NewNetwork(env("SSL_CERT_FILE"))
 	}
-	if err := errors.Join(err, cloudErr, networkErr); err != nil {
-		return Base{Settings: s}, err
+	if cloudErr == nil && networkErr == nil {
+		base.Account = azure.NewAccount(cloud, network, env)
 	}
-	return Base{s, azure.NewAccount(cloud, network, env)}, nil
+	return base, errors.Join(err, cloudErr, networkErr)
 }
 
 // Reconciler returns a reconciler with an empty snapshot. It is where the pause button takes hold.

@@ -27,7 +27,7 @@ const policyAge = 30 * time.Second
 type Service struct {
 	Base
 	Log   *slog.Logger
-	Store *store.Store  // nil if Err is set
+	Store *store.Store  // nil if the settings do not lead to it
 	Topic *notify.Topic // nil unless one is set
 	// Err is what is wrong with the settings. Nothing can be done until a restart with better ones.
 	Err error
@@ -47,13 +47,14 @@ type loaded struct {
 func NewService(env settings.Env, network azure.Network, log *slog.Logger) *Service {
 	s := &Service{Log: log, loading: semaphore.NewWeighted(1)}
 	s.current.Store(&loaded{})
-	if s.Base, s.Err = NewBase(env, network); s.Err == nil {
-		if s.Topic, s.Err = notify.Open(s.Account, s.Settings.EventsTopic); s.Err == nil {
-			s.Store, s.Err = store.Open(s.Account, env)
-		}
+	if s.Base, s.Err = NewBase(env, network); s.Account != nil {
+		var topicErr, storeErr error
+		s.Topic, topicErr = notify.Open(s.Account, s.Settings.EventsTopic)
+		s.Store, storeErr = store.Open(s.Account, env)
+		s.Err = errors.Join(s.Err, topicErr, storeErr)
 	}
 	if s.Err != nil {
-		log.Error("a setting is wrong; events are kept until it is put right", telemetry.Event(telemetry.PolicyInvalid), "error", s.Err.Error())
+		log.Error("a setting is wrong; nothing is done until it is put right", telemetry.Event(telemetry.PolicyInvalid), "error", s.Err.Error())
 	} else if !isURL(s.Settings.Policy) {
 		s.reload(context.Background())
 	}
@@ -77,7 +78,8 @@ func (s *Service) Policy() *policy.Policy {
 func (s *Service) PolicyProblem() error { return errors.Join(s.Err, s.current.Load().problem) }
 
 // Reconciler returns the reconciler for the policy in force: the source's, or else the last good one.
-func (s *Service) Reconciler(ctx context.Context) (*reconcile.Reconciler, error) {
+// The source is read again unless that was done after since, which may be zero.
+func (s *Service) Reconciler(ctx context.Context, since time.Time) (*reconcile.Reconciler, error) {
 	if s.Err != nil {
 		return nil, s.Err
 	}
@@ -86,7 +88,7 @@ func (s *Service) Reconciler(ctx context.Context) (*reconcile.Reconciler, error)
 	}
 	defer s.loading.Release(1)
 	l := s.current.Load()
-	if time.Since(l.at) >= policyAge {
+	if time.Since(l.at) >= policyAge || l.at.Before(since) {
 		l = s.reload(ctx)
 	}
 	if l.reconciler == nil {

@@ -82,9 +82,7 @@ func (c *cli) write(ctx context.Context, w writing, clusters []string) error {
 	defer early.Wait()
 	switch {
 	case w.yes && len(s.named) == 1: // nobody will read a preview, and a pass begins with the same reads
-		req := w.request
-		req.Cluster, req.Since, req.Named = s.named[0], s.began, req.Prune
-		jobs = []fleet.Job{{Request: req, Record: record.New(req.Cluster)}}
+		jobs = s.jobs(w.request, s.named)
 	case w.yes:
 		result, jobs = c.survey(ctx, s, w.request, &plans, func(ready []fleet.Job) {
 			wrote = true
@@ -106,7 +104,20 @@ func (c *cli) write(ctx context.Context, w writing, clusters []string) error {
 	if early.Wait(); wrote || len(jobs) > 0 {
 		result.Identities = nil // the counts are from before
 	}
-	return c.showResult(plans.Run(s.Policy.Hash, result), len(s.named) > 0 && !w.request.Prune)
+	if full := plans.Run(s.Policy.Hash, result).MayFitNow(); len(full) > 0 && ctx.Err() == nil {
+		c.converge(ctx, s, s.jobs(w.request, full), w.timeout, &plans)
+	}
+	return c.showResult(plans.Run(s.Policy.Hash, result), w, len(s.named) > 0)
+}
+
+func (s *session) jobs(req reconcile.Request, clusters []resource.ID) (jobs []fleet.Job) {
+	if req.Since = s.began; len(s.named) > 0 {
+		req.Ask = req.ByName()
+	}
+	for _, req.Cluster = range clusters {
+		jobs = append(jobs, fleet.Job{Request: req, Record: record.New(req.Cluster)})
+	}
+	return jobs
 }
 
 // ask shows the plan beside the question, and keeps it out of output that a program will read.
@@ -121,12 +132,14 @@ func (c *cli) ask(ctx context.Context, run *report.Run, clusters int) error {
 	return c.confirm(ctx, fmt.Sprintf("Make these changes to %s?", report.Count(clusters, "cluster", "clusters")))
 }
 
-// showResult fails for a cluster that was asked for by name and left alone, if mustBeReady.
-func (c *cli) showResult(run *report.Run, mustBeReady bool) error {
-	if err := c.show(run, report.Options{Applied: true}); err != nil {
+func (c *cli) showResult(run *report.Run, w writing, named bool) error {
+	if err := c.show(run, report.Options{Applied: true, Confirmed: !w.yes}); err != nil {
 		return err
 	}
-	if run.Failed() || run.Unfinished() || mustBeReady && run.Totals.Clusters[record.Skipped] > 0 {
+	// A cluster that was asked for by name and left alone is not ready, and one that is gone has not been rotated.
+	n := run.Totals.Clusters
+	missed := named && (n[record.Skipped] > 0 && !w.request.Prune || n[record.Deleted] > 0 && w.request.OnlyCredentials)
+	if missed || run.Failed() || run.Unfinished() {
 		return exit(exitFailed)
 	}
 	return nil
@@ -138,36 +151,4 @@ func (c *cli) converge(ctx context.Context, s *session, jobs []fleet.Job, timeou
 	fleet.Converge(ctx, s.Reconciler, jobs, time.Now().Add(timeout), func(plan *reconcile.Plan, last bool) {
 		watch.note(plans.Add(plan), last, plan.Unfinished() && ctx.Err() == nil && timeout > 0)
 	})
-}
-
-// watch tells of clusters as they are worked on, here or in the app.
-type watch struct {
-	*progress
-	total int
-
-	mu       sync.Mutex
-	finished int
-	waiting  map[resource.ID]string
-}
-
-func (c *cli) watch(clusters int) *watch {
-	return &watch{progress: c.progress("working on " + report.Count(clusters, "cluster", "clusters")), total: clusters, waiting: map[resource.ID]string{}}
-}
-
-// note takes a cluster's latest pass. If it is the last, late says that time ran out.
-func (w *watch) note(cluster report.Cluster, last, late bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	switch {
-	case last:
-		if w.finished++; late {
-			w.say("%s: gave up waiting; run the command again, or raise --timeout", cluster.ID.Short())
-		} else if w.waiting[cluster.ID] != "" || w.total > 1 {
-			w.say("%s: %s", cluster.ID.Short(), cluster.State)
-		}
-	case w.waiting[cluster.ID] != cluster.Reason:
-		w.waiting[cluster.ID] = cluster.Reason
-		w.say("%s: %s", cluster.ID.Short(), cluster.Message)
-	}
-	w.set("%d of %s finished", w.finished, report.Count(w.total, "cluster", "clusters"))
 }

@@ -116,7 +116,7 @@ func (c *cli) writeThroughApp(ctx context.Context, w writing, clusters []string)
 	if n := len(job.Work) - watch.finished; n > 0 {
 		c.warn("gave up waiting for %s; the work goes on in the app", report.Count(n, "cluster", "clusters"))
 	}
-	return c.showResult(job.Result(), len(clusters) > 0 && !order.Prune)
+	return c.showResult(job.Result(), w, len(clusters) > 0)
 }
 
 func (c *cli) askToRotate(ctx context.Context, clusters []resource.ID) error {

@@ -74,7 +74,7 @@ func (s *Survey) Run(ctx context.Context, named []resource.ID) Result {
 	requests := make([]reconcile.Request, len(named))
 	for i, id := range named {
 		requests[i] = s.request(id, nil)
-		requests[i].Named, requests[i].Survey.Few = requests[i].Prune, len(named) < batch/4
+		requests[i].Ask, requests[i].Survey.Few = requests[i].ByName(), len(named) < batch/4
 	}
 	s.preview(ctx, nil, requests)
 	return s.result

@@ -68,8 +68,12 @@ func (p *Policy) FrozenByID(id resource.ID) *Freeze {
 	if !p.Covers(id) {
 		return p.unmatched(facts)
 	}
-	for rule := range p.rulesHolding(id) {
-		if freeze := rule.Match.Exclude.freezes(facts, rule); freeze != nil {
+	holding := slices.Collect(p.rulesHolding(id))
+	for _, rule := range holding {
+		// A rule that narrows may never have matched the cluster, and must not keep what another gave it.
+		m := &rule.Match
+		narrows := len(m.Tags) > 0 || len(m.Locations) > 0 || m.Version != nil
+		if freeze := m.Exclude.freezes(facts, rule); freeze != nil && (!narrows || len(holding) == 1) {
 			return freeze
 		}
 	}
@@ -181,9 +185,9 @@ func (p *Policy) unmatched(f Facts) *Freeze {
 	case len(p.Rules) == 0:
 		return &Freeze{Unmatched, "the policy has no rules"}
 	case len(reasons) == 0:
-		return &Freeze{Unmatched, fmt.Sprintf("no rule's scopes hold %s: %s", f.ID, summarize(elsewhere, "; "))}
+		return &Freeze{Unmatched, fmt.Sprintf("no rule's scopes hold %s: %s", f.ID, summarize(elsewhere, ", while "))}
 	}
-	return &Freeze{Unmatched, "no rule matches: " + summarize(append(reasons, elsewhere...), "; ")}
+	return &Freeze{Unmatched, "no rule matches: " + summarize(append(reasons, elsewhere...), ", while ")}
 }
 
 // unmet lists the rule's requirements that the cluster fails.
@@ -215,7 +219,7 @@ func summarize(items []string, separator string) string {
 	if len(items) <= shown {
 		return strings.Join(items, separator)
 	}
-	return fmt.Sprintf("%s%s%d more", strings.Join(items[:shown-1], separator), separator, len(items)-shown+1)
+	return fmt.Sprintf("%s, and %d more", strings.Join(items[:shown-1], separator), len(items)-shown+1)
 }
 
 func quote(text string) string { return strconv.Quote(clip(text)) }

@@ -38,7 +38,7 @@ func TestAnUnmatchedClusterLearnsWhyOfEachRule(t *testing.T) {
 - {name: far, match: {scopes: [$sub2]}}
 - {name: near, match: {scopes: [$sub], locations: [North Europe], kubernetesVersion: ">=1.31"}}`)
 	wantFrozen(t, p.Resolve(facts(web)), policy.Unmatched, expand(`no rule matches: rule "near" wants location northeurope (the cluster is in westeurope)`+
-		` and Kubernetes >=1.31 (the cluster runs 1.30.4); rule "far" wants scope $sub2`))
+		` and Kubernetes >=1.31 (the cluster runs 1.30.4), while rule "far" wants scope $sub2`))
 	wantFrozen(t, parse(t, "").Resolve(facts(web)), policy.Unmatched, "no rules")
 }
 

@@ -26,7 +26,7 @@ type pass struct {
 	*Reconciler
 	req  Request
 	rec  *record.Record
-	save Save
+	save record.Save
 
 	observed     *Observed // by this round
 	writing      bool
@@ -36,7 +36,7 @@ type pass struct {
 	wroteCluster bool
 }
 
-func (r *Reconciler) begin(req Request, rec *record.Record, save Save) *pass {
+func (r *Reconciler) begin(req Request, rec *record.Record, save record.Save) *pass {
 	// What another process wrote for this cluster is not in our snapshot.
 	if w := rec.Writes; w.By != "" && (w.By != r.Azure.ID || w.Ended.IsZero()) {
 		if w.Ended.IsZero() {
@@ -61,6 +61,9 @@ func (p *pass) view() snapshot.View { return snapshot.View{Snapshot: p.Azure, Si
 func (p *pass) settle(ctx context.Context, o *Observed) {
 	if !o.Gone && (o.Live == nil || o.Live.Busy() && !o.Live.Is("Succeeded")) {
 		return
+	}
+	if p.wroteCluster && !o.Gone {
+		return // a read just after a write may still show the cluster as it was
 	}
 	if p.rec.Update.Slot {
 		p.releaseUpdate(ctx)
@@ -125,7 +128,7 @@ func (p *pass) run(ctx context.Context, steps []*Step) bool {
 	for _, s := range steps {
 		ended[s] = make(chan struct{})
 	}
-	each(steps, func(s *Step) {
+	turns.Each(steps, len(steps), func(_ int, s *Step) {
 		defer close(ended[s])
 		for _, need := range s.needs {
 			if running := ended[need]; running != nil {

@@ -127,7 +127,7 @@ func (op putGrant) run(ctx context.Context, p *pass) (outcome, error) {
 	if slices.ContainsFunc(grants.Value, func(a access.Assignment) bool { return a.Principal == op.assignment.Principal }) {
 		return outcome{}, errChanged
 	}
-	return outcome{}, azure.Later(azure.Busy, "Azure says that the addon has this role already, but lists no such assignment without a condition")
+	return outcome{}, azure.Block(ObjectConflict, "someone else gave the addon Key Vault Secrets User on this vault under a condition, and the policy asks for it with none; remove that assignment, or the grant")
 }
 
 type deleteGrant struct{ assignment access.Assignment }

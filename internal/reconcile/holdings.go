@@ -61,9 +61,9 @@ func (o *Observed) holdings() []holding {
 	return found
 }
 
-// succeedsAny reports whether something was made for an earlier cluster of c's name.
-func succeedsAny(c *aks.Cluster, held []holding) bool {
-	return slices.ContainsFunc(held, func(h holding) bool { return c.Succeeds(h.mark) })
+// replacedAny reports whether something was made for an earlier cluster of c's name.
+func replacedAny(c *aks.Cluster, held []holding) bool {
+	return slices.ContainsFunc(held, func(h holding) bool { return c.Replaced(h.mark) })
 }
 
 func compareObjects(a, b record.Object) int {

@@ -42,7 +42,7 @@ func (p *pass) releaseUpdate(ctx context.Context) {
 }
 
 func (p *pass) admitCleanup(ctx context.Context) error {
-	if p.req.Prune && p.req.Named {
+	if p.req.CutOff {
 		return nil // cutting off a compromised cluster must not wait
 	}
 	limit := p.Policy.Limits.ClusterCleanupsPerHour

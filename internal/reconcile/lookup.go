@@ -65,7 +65,7 @@ func (p *Plan) ManifestGaps() error {
 	configMaps := len(o.Desired.ConfigMaps) > 0
 	var gaps []error
 	for _, s := range p.Steps {
-		if s.Area == record.Export && s.Action != Delete && !s.Settled() {
+		if (s.Area == record.Export || s.Area == record.Overall) && s.Action != Delete && !s.Settled() {
 			gaps = append(gaps, fmt.Errorf("%s: %s", s.Subject, s.Message))
 		}
 	}

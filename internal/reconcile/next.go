@@ -14,6 +14,26 @@ const (
 	maxErrors = 10  // about forty minutes
 )
 
+// comeback says what brings a waiting step up again.
+type comeback int
+
+const (
+	sweep comeback = iota // nothing that a pass could wait for: another step, or someone starting the cluster
+	poll                  // Azure finishing something
+	retry                 // an error passing
+)
+
+func comebackFor(reason string) comeback {
+	switch reason {
+	case ClusterStopped:
+		return sweep
+	case ClusterBusy, UpdateLimit, Changed:
+		return poll
+	default:
+		return retry
+	}
+}
+
 // Unfinished reports whether another pass can get further without anyone's help.
 func (p *Plan) Unfinished() bool {
 	_, again := p.Next(&record.Tries{})
@@ -22,20 +42,20 @@ func (p *Plan) Unfinished() bool {
 
 // Next says when to make the next pass, if at all, and counts it in tries.
 func (p *Plan) Next(tries *record.Tries) (after time.Duration, again bool) {
-	var poll, retry bool
+	var polling, retrying bool
 	var holdOff time.Duration
 	for _, s := range p.Steps {
-		if s.State == Planned || s.State == Waiting && s.poll {
-			poll = true
-		} else if s.State == Waiting && s.retry {
-			if !retry || s.holdOff < holdOff {
+		if s.State == Planned || s.State == Waiting && s.next == poll {
+			polling = true
+		} else if s.State == Waiting && s.next == retry {
+			if !retrying || s.holdOff < holdOff {
 				holdOff = s.holdOff
 			}
-			retry = true
+			retrying = true
 		}
 	}
 	switch {
-	case poll && tries.Polls < maxPolls:
+	case polling && tries.Polls < maxPolls:
 		// Most updates end within minutes, and someone may be watching.
 		limit := 15 * time.Second
 		if tries.Polls > 20 {
@@ -43,7 +63,7 @@ func (p *Plan) Next(tries *record.Tries) (after time.Duration, again bool) {
 		}
 		tries.Polls++
 		return azure.Backoff(tries.Polls-1, time.Second, limit), true
-	case retry && tries.Errors < maxErrors:
+	case retrying && tries.Errors < maxErrors:
 		tries.Errors++
 		return max(holdOff, azure.Backoff(tries.Errors-1, 8*time.Second, 10*time.Minute)), true
 	}
@@ -52,15 +72,25 @@ func (p *Plan) Next(tries *record.Tries) (after time.Duration, again bool) {
 
 // Troubled reports whether a step waits for an error to pass.
 func (p *Plan) Troubled() bool {
-	return slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.State == Waiting && s.retry })
+	return slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.State == Waiting && s.next == retry })
 }
 
-// Outstanding is what is left of the request for the next pass. A prune that
-// has been done must not linger, or it would act on a policy that came after it.
+// Outstanding is what is left of the request for the next pass. What has been
+// done must not linger, or it would act on a policy that came after it.
 func (p *Plan) Outstanding() record.Ask {
-	ask := p.Observed.Ask
-	if !slices.ContainsFunc(p.Steps, func(s *Step) bool { return !s.Settled() && (s.Action == Delete || s.Object.Kind == WholeCluster) }) {
-		ask.Prune, ask.Named = false, false
+	o := p.Observed
+	left := func(concerns func(*Step) bool) bool {
+		return slices.ContainsFunc(p.Steps, func(s *Step) bool {
+			return !s.Settled() && s.State != Reported && s.Reason != NotRevocable && (concerns(s) || s.Object.Kind == WholeCluster)
+		})
+	}
+	var ask record.Ask
+	if left(func(s *Step) bool { return s.Action == Delete }) {
+		// On a cluster that is not frozen now, a later tag edit must not turn a prune into a cut-off.
+		ask.Prune, ask.CutOff = o.Prune, o.CutOff && (o.Live == nil || o.Desired.Frozen != nil)
+	}
+	if left(func(s *Step) bool { return s.credential }) {
+		ask.Rotate, ask.RevokeNow = o.Rotate, o.RevokeNow
 	}
 	return ask
 }

@@ -69,7 +69,7 @@ func (r *Reconciler) observe(ctx context.Context, req Request, rec *record.Recor
 		lists:      map[list]error{}, known: slices.Clone(rec.Owned), update: rec.Update,
 		inside: req.Survey == nil || !req.Survey.SkipInside,
 	}
-	if !r.Policy.Covers(req.Cluster) && !o.cuttingOff() {
+	if !r.Policy.Covers(req.Cluster) && !o.CutOff {
 		o.Desired.Frozen = r.Policy.FrozenByID(req.Cluster)
 		return o
 	}
@@ -97,9 +97,6 @@ func (r *Reconciler) observe(ctx context.Context, req Request, rec *record.Recor
 	return o
 }
 
-// cuttingOff reports whether a person asked to prune this very cluster, frozen or not.
-func (o *Observed) cuttingOff() bool { return o.Prune && o.Named }
-
 func (o *Observed) within(ctx context.Context, patience time.Duration, read func(context.Context)) {
 	if patience == 0 {
 		read(ctx)
@@ -116,7 +113,7 @@ func (o *Observed) readCluster(ctx context.Context, view snapshot.View) (err err
 		o.Live = o.Survey.Listed
 	}
 	// A listing may lag, so it proves nothing.
-	if o.Live == nil || succeedsAny(o.Live, o.holdings()) {
+	if o.Live == nil || replacedAny(o.Live, o.holdings()) {
 		if o.Live, err = view.AKS.Get(ctx, o.Cluster); errors.Is(err, aks.ErrGone) {
 			o.Gone = true
 			return nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/fedmoor/fedmoor/internal/azure"
@@ -14,6 +13,7 @@ import (
 	"github.com/fedmoor/fedmoor/internal/record"
 	"github.com/fedmoor/fedmoor/internal/resource"
 	"github.com/fedmoor/fedmoor/internal/snapshot"
+	"github.com/fedmoor/fedmoor/internal/turns"
 	"github.com/fedmoor/fedmoor/internal/vault"
 )
 
@@ -37,7 +37,7 @@ func (o *Observed) readInside(ctx context.Context, view snapshot.View) {
 	if len(kinds) > 0 {
 		own = o.Connect(ctx, view)
 	}
-	each(kinds, func(kind kube.Kind) {
+	turns.Each(kinds, len(kinds), func(_ int, kind kube.Kind) {
 		objects, err := []*kube.Object(nil), own.Err
 		if err == nil {
 			objects, err = own.Value.Marked(ctx, kind, o.Policy.Installation)
@@ -63,14 +63,14 @@ func (o *Observed) readInside(ctx context.Context, view snapshot.View) {
 		note(o, o.Objects, ref, reading)
 	}
 	missing := slices.DeleteFunc(wanted, func(ref kube.Ref) bool { return o.Objects[ref].Value != nil })
-	each(missing, func(ref kube.Ref) { get(ref, o.listed(record.Kind(ref.Kind), ref.Cluster)) })
+	turns.Each(missing, len(missing), func(_ int, ref kube.Ref) { get(ref, o.listed(record.Kind(ref.Kind), ref.Cluster)) })
 	var namespaces []kube.Ref
 	for _, ref := range missing {
 		if reading, ns := o.Objects[ref], namespaceOf(ref); reading.Err == nil && reading.Value == nil && ns.Name.Name != "" && !slices.Contains(namespaces, ns) {
 			namespaces = append(namespaces, ns)
 		}
 	}
-	each(namespaces, func(ref kube.Ref) { get(ref, nil) })
+	turns.Each(namespaces, len(namespaces), func(_ int, ref kube.Ref) { get(ref, nil) })
 
 	for _, c := range o.Desired.Credentials {
 		if ref := refOf(c); c.Type == policy.TokenCredential && o.Secrets[ref].Value != nil && o.listed(record.Kind(kube.Secret), o.Cluster) == nil {
@@ -90,7 +90,7 @@ func (o *Observed) listed(kind record.Kind, in resource.ID) error {
 func (o *Observed) Connect(ctx context.Context, view snapshot.View) snapshot.Reading[*kube.Conn] {
 	switch {
 	case o.Live.Stopped:
-		return snapshot.Reading[*kube.Conn]{Err: azure.Later(ClusterStopped, "the cluster is stopped; fedmoor goes on when it runs again, and never starts it")}
+		return snapshot.Reading[*kube.Conn]{Err: azure.Later(ClusterStopped, stopped)}
 	case !o.usable():
 		return snapshot.Reading[*kube.Conn]{Err: azure.Later(ClusterBusy, "the cluster is %s", o.Live.State)}
 	}
@@ -166,12 +166,4 @@ func (o *Observed) bindings(ref vault.Ref) []*kube.Object {
 		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name.Name, b.Name.Name))
 	})
 	return found
-}
-
-func each[T any](items []T, do func(T)) {
-	var wg sync.WaitGroup
-	for _, item := range items {
-		wg.Go(func() { do(item) })
-	}
-	wg.Wait()
 }

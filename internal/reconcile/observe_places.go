@@ -38,11 +38,13 @@ func (o *Observed) trusted(c *aks.Cluster) bool {
 	held := o.holdings()
 	for _, want := range o.Policy.Resolve(factsOf(c)).Federation {
 		name := federation.Name(o.Policy.Installation, c.ID, c.Issuer, want.ServiceAccount.Subject())
-		if !slices.ContainsFunc(held, func(h holding) bool { return h.object.Name == name && slices.Contains(want.Identities, h.object.Resource) }) {
+		if !slices.ContainsFunc(held, func(h holding) bool {
+			return h.object.Name == name && slices.Contains(want.Identities, h.object.Resource)
+		}) {
 			return false
 		}
 	}
-	return !succeedsAny(c, held)
+	return !replacedAny(c, held)
 }
 
 // findPlaces lists everywhere outside the cluster that may hold something of its:

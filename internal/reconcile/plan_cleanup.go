@@ -41,13 +41,13 @@ func (p *planner) planRemoval(s *Step, h holding) {
 	switch {
 	case p.Gone:
 		reason, why = ClusterGone, "the cluster is gone"
-	case p.Live.Succeeds(h.mark):
+	case p.Live.Replaced(h.mark):
 		reason, why = ClusterRebuilt, "it was made for an earlier cluster of this name"
 	}
 	prune := "`fedmoor apply " + p.Cluster.Name() + " --prune` removes it"
 
 	switch {
-	case p.cuttingOff():
+	case p.CutOff:
 	case p.Desired.Frozen != nil:
 		s.set(Skipped, Frozen, "kept, as the cluster is frozen; %s", prune)
 		return
@@ -91,7 +91,7 @@ func (p *planner) dormant(object record.Object) bool {
 		var asked []record.Object
 		for _, f := range d.Federation {
 			for _, identity := range f.Identities {
-				asked = append(asked, ficObject(identity, federation.Name(p.Policy.Installation, p.Live.ID, p.Live.Issuer, f.ServiceAccount.Subject())))
+				asked = append(asked, ficObject(identity, p.ficFor(f).Name))
 			}
 		}
 		for _, g := range d.Grants {
@@ -117,7 +117,7 @@ func (p *planner) dormant(object record.Object) bool {
 
 // planUnread says where a clean-up could not look, so that it does not pass for complete.
 func (p *planner) planUnread() {
-	if !p.cuttingOff() && (!p.Gone || p.Desired.Frozen != nil) {
+	if !p.CutOff && (!p.Gone || p.Desired.Frozen != nil) {
 		return
 	}
 	unread := maps.Clone(p.lists)

@@ -127,6 +127,8 @@ func (p *planner) turnOn(s *Step, missing bool, write *updateCluster) bool {
 		s.set(Blocked, ClusterFailed, "the cluster's last operation is %s, and a write could resume it; repair the cluster first, for example with `az aks update`", c.State)
 	case !missing:
 		s.await(Updating, "written; Azure is still updating the cluster, which takes 2 to 30 minutes")
+	case c.FailedPool != "" && !c.Busy():
+		s.set(Blocked, ClusterFailed, "the last operation on node pool %s did not succeed, and a write could resume it; repair the pool first, for example with `az aks nodepool update`", c.FailedPool)
 	case c.Stopped:
 		s.set(Waiting, ClusterStopped, stopped)
 	case c.Is("Succeeded") && c.BusyPool != "":

@@ -32,6 +32,7 @@ func (p *planner) planCredentials() {
 	}
 	for _, want := range p.Desired.IdentitySecrets {
 		if s, have, ok := p.secretStep(vault.Ref{Vault: want.Vault, Name: want.SecretName}, want.Origin); ok {
+			s.credential = have != nil && have.Disabled
 			p.planIdentitySecret(s, want, have)
 		}
 	}
@@ -48,7 +49,7 @@ func (p *planner) secretStep(ref vault.Ref, origin policy.Origin) (s *Step, have
 		s.Action = Create
 	case !p.ours(have.Tags.Mark):
 		s.fail(vault.Taken(*have, p.mark()))
-	case have.Disabled && !p.Live.Succeeds(have.Tags.Mark) && !p.asked(have):
+	case have.Disabled && !p.Live.Replaced(have.Tags.Mark) && !p.asked(have):
 		s.set(Blocked, SecretDisabled, "someone disabled secret %s; enable it, or store a new version with `fedmoor rotate %s`", ref, p.Live.ID.Name())
 	}
 	return s, have, s.State == InPlace
@@ -97,7 +98,7 @@ func (p *planner) whyWrite(have *vault.Secret, write secretWrite, every time.Dur
 	switch {
 	case have == nil:
 		return Missing
-	case p.Live.Succeeds(have.Tags.Mark):
+	case p.Live.Replaced(have.Tags.Mark):
 		return ClusterRebuilt
 	case have.Tags.Source != write.want.Tags.Source:
 		return Differs

@@ -35,7 +35,7 @@ func (p *planner) hold(origin policy.Origin, ref kube.Ref) *Step {
 
 func (p *planner) planAccount(origin policy.Origin, placed placement) {
 	ref := p.accountRef(placed.account)
-	if p.objects[ref] != nil {
+	if placed.step == nil || p.objects[ref] != nil {
 		return
 	}
 	switch other, ambiguous := p.otherIdentity(placed); {

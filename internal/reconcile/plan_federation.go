@@ -1,10 +1,8 @@
 package reconcile
 
 import (
-	"cmp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/fedmoor/fedmoor/internal/azure"
 	"github.com/fedmoor/fedmoor/internal/federation"
@@ -13,15 +11,9 @@ import (
 	"github.com/fedmoor/fedmoor/internal/resource"
 )
 
-// Claims counts the slots that earlier plans of one run mean to take.
-type Claims struct {
-	mu    sync.Mutex
-	slots map[resource.ID]int
-}
-
 // placement is the identity that one federation entry ends up with.
 type placement struct {
-	step    *Step
+	step    *Step // nil where no matching rule asks for it
 	account resource.Namespaced
 	trust   *record.Trust // nil where there is none, or it is not known
 	unknown error         // why it is not known
@@ -49,78 +41,113 @@ func (p *planner) planFederation() {
 	if claims.slots == nil {
 		claims.slots = map[resource.ID]int{}
 	}
+	for _, h := range p.held {
+		if h.object.Kind == record.FIC && p.Live.Replaced(h.mark) && p.Policy.Cleanup.DeletedClusters && !p.reportOnly(h.object) {
+			claims.slots[h.object.Resource]-- // about to be cleaned up
+		}
+	}
 	for _, want := range p.Desired.Federation {
-		placed := p.planTrust(want, claims.slots)
-		if placed.trust != nil {
-			identity := p.Identities[placed.trust.Identity]
-			if identity.Err != nil {
-				placed.trust, placed.unknown = nil, identity.Err
-			} else {
-				placed.trust.ClientID, placed.trust.TenantID = identity.Value.ClientID, identity.Value.TenantID
-				p.Trust = append(p.Trust, *placed.trust)
+		p.place(p.planTrust(want, claims.slots))
+	}
+	p.keepDormantTrust()
+}
+
+// place adds the identity's client id to a placement.
+func (p *planner) place(placed placement) {
+	if placed.trust != nil {
+		if identity := p.Identities[placed.trust.Identity]; identity.Err != nil {
+			placed.trust, placed.unknown = nil, identity.Err
+		} else {
+			placed.trust.ClientID, placed.trust.TenantID = identity.Value.ClientID, identity.Value.TenantID
+			p.Trust = append(p.Trust, *placed.trust)
+		}
+	}
+	p.placed = append(p.placed, placed)
+}
+
+// keepDormantTrust goes on naming the client ids that came from a rule which the cluster no longer matches.
+func (p *planner) keepDormantTrust() {
+	if p.CutOff || p.Live.Issuer == "" {
+		return
+	}
+	for _, d := range p.Policy.Dormant(p.facts()) {
+		for _, want := range d.Federation {
+			if slices.ContainsFunc(p.placed, func(placed placement) bool { return placed.account == want.ServiceAccount }) {
+				continue
+			}
+			name := p.ficFor(want).Name
+			for _, identity := range want.Identities {
+				fics := p.FICs[identity]
+				if _, found := federation.Find(fics.Value, name); found {
+					p.place(placement{account: want.ServiceAccount, trust: &record.Trust{ServiceAccount: want.ServiceAccount, Identity: identity}})
+					break
+				} else if fics.Err != nil && slices.Contains(p.known, ficObject(identity, name)) {
+					p.place(placement{account: want.ServiceAccount, unknown: fics.Err})
+					break
+				}
 			}
 		}
-		p.placed = append(p.placed, placed)
 	}
 }
 
+func (p *planner) ficFor(want policy.Federation) federation.FIC {
+	trust := federation.Trust{Issuer: p.Live.Issuer, Subject: want.ServiceAccount.Subject(), Audience: want.Audience}
+	return federation.New(federation.Name(p.Policy.Installation, p.Cluster, trust.Issuer, trust.Subject), trust)
+}
+
 func (p *planner) planTrust(want policy.Federation, claims map[resource.ID]int) placement {
-	fic := federation.New(
-		federation.Name(p.Policy.Installation, p.Live.ID, p.Live.Issuer, want.ServiceAccount.Subject()),
-		federation.Trust{Issuer: p.Live.Issuer, Subject: want.ServiceAccount.Subject(), Audience: want.Audience},
-	)
+	fic := p.ficFor(want)
 	s := p.step(record.Federation, record.Object{Kind: record.FIC, Resource: want.Identities[0]}, "trust of "+want.ServiceAccount.String()).from(want.Origin)
 	s.Action, s.After = Create, fic.Issuer
-	placed := placement{step: s, account: want.ServiceAccount}
-	on := func(identity resource.ID, name string) {
-		s.Object, s.Subject = ficObject(identity, name), ficSubject(fic.Subject, identity)
-		p.claimed[s.Object] = true
-		placed.trust = &record.Trust{ServiceAccount: want.ServiceAccount, Identity: identity}
-	}
 	if len(want.Identities) == 1 {
 		s.Subject = ficSubject(fic.Subject, want.Identities[0])
 	}
+	placed := placement{step: s, account: want.ServiceAccount}
 	if fic.Issuer == "" {
 		s.follow(p.issuer, AwaitingIssuer, "the issuer")
 		placed.unknown = azure.Later(AwaitingIssuer, "waits for the issuer")
-		return placed
-	}
-
-	if identity, have, found := p.findTrust(want.Identities, fic); found {
-		on(identity, have.Name)
-		s.Action = None
-		switch differences := have.Differences(fic.Trust); {
-		case have.Owner == fic.Owner && len(differences) > 0:
-			s.Before, s.After = differences[0].Have, differences[0].Want
-			s.do(Update, Differs, putFIC{identity, fic})
-		case len(differences) > 0:
-			placed.trust = nil
-			s.set(Blocked, FICConflict, "someone else's FIC %s has this issuer and subject, but %s; correct it, or set audience in the rule", have.Name, differences[0])
-		case have.Owner != fic.Owner:
-			s.set(InPlace, OwnedByOthers, "someone else's FIC %s gives this trust, and stays theirs", have.Name)
-		}
-		return placed
-	}
-
-	// The cluster may have its place on an identity that could not be read.
-	for _, identity := range want.Identities {
-		if err := p.FICs[identity].Err; err != nil && (len(want.Identities) == 1 || !absent(err)) {
-			s.fail(err)
-			placed.unknown = err
-			return placed
-		}
-	}
-	identity, used, found := p.findSlot(want, fic, claims)
-	if !found {
+	} else if identity, have, found := p.findTrust(want.Identities, fic); found {
+		p.planFoundTrust(&placed, identity, have, fic)
+	} else if placed.unknown = p.unreadable(want.Identities); placed.unknown != nil {
+		s.fail(placed.unknown)
+	} else if identity, found := p.findSlot(want.Identities, fic, claims); found {
+		p.planNewTrust(&placed, identity, fic, claims)
+		placed.movable = len(want.Identities) > 1 && placed.trust != nil
+	} else {
 		p.refuseFull(s, want, claims)
-		return placed
 	}
-	on(identity, fic.Name)
-	placed.movable = len(want.Identities) > 1
-	claims[identity]++
+	return placed
+}
+
+// on settles which identity a placement is about.
+func (p *planner) on(placed *placement, identity resource.ID, fic federation.FIC) *Step {
+	s := placed.step
+	s.Object, s.Subject = ficObject(identity, fic.Name), ficSubject(placed.account.Subject(), identity)
+	p.claimed[s.Object] = true
+	placed.trust = &record.Trust{ServiceAccount: placed.account, Identity: identity}
+	return s
+}
+
+func (p *planner) planFoundTrust(placed *placement, identity resource.ID, have, want federation.FIC) {
+	s := p.on(placed, identity, have)
+	s.Action = None
+	switch differences := have.Differences(want.Trust); {
+	case have.Owner == want.Owner && len(differences) > 0:
+		s.Before, s.After = differences[0].Have, differences[0].Want
+		s.do(Update, Differs, putFIC{identity, want})
+	case len(differences) > 0:
+		placed.trust = nil
+		s.set(Blocked, FICConflict, "someone else's FIC %s has this issuer and subject, but %s; correct it, or set audience in the rule", have.Name, differences[0])
+	case have.Owner != want.Owner:
+		s.set(InPlace, OwnedByOthers, "someone else's FIC %s gives this trust, and stays theirs", have.Name)
+	}
+}
+
+func (p *planner) planNewTrust(placed *placement, identity resource.ID, fic federation.FIC, claims map[resource.ID]int) {
+	s := p.on(placed, identity, fic)
 	s.do(Create, Missing, putFIC{identity, fic})
-	if used+1 >= federation.NearlyFull {
-		s.warn("identity %s will hold %d of %d FICs; add identities with identityPool before it is full", identity.Name(), used+1, federation.Slots)
+	if used := len(p.FICs[identity].Value) + claims[identity] + 1; used >= federation.NearlyFull {
+		s.warn("identity %s will hold %d of %d FICs; add identities with identityPool before it is full", identity.Name(), used, federation.Slots)
 	}
 	for _, other := range p.FICs[identity].Value {
 		if other.NearMiss(fic.Trust) {
@@ -128,73 +155,21 @@ func (p *planner) planTrust(want policy.Federation, claims map[resource.ID]int) 
 		}
 	}
 	s.warn("Azure allows this issuer and subject once per identity, so Terraform or Bicep cannot add the same pair afterwards")
-	return placed
+	if s.report {
+		placed.trust = nil // it will not be written, so it takes no slot and nothing may name it
+	} else {
+		claims[identity]++
+	}
 }
 
-// findTrust finds our FIC, or else someone's with the same issuer and subject.
-func (p *planner) findTrust(pool []resource.ID, want federation.FIC) (resource.ID, federation.FIC, bool) {
-	var ours, theirs []resource.ID
-	found := map[resource.ID]federation.FIC{}
-	for identity, reading := range p.FICs { // in a survey, far fewer than the pool
-		fics := reading.Value
-		if have, ok := federation.Find(fics, want.Name); ok && slices.Contains(pool, identity) {
-			ours, found[identity] = append(ours, identity), have
-		} else if i := slices.IndexFunc(fics, func(f federation.FIC) bool { return f.Issuer == want.Issuer && f.Subject == want.Subject }); i >= 0 && slices.Contains(pool, identity) {
-			theirs, found[identity] = append(theirs, identity), fics[i]
+// unreadable returns the error of an identity on which the cluster may have its place.
+func (p *planner) unreadable(pool []resource.ID) error {
+	for _, identity := range pool {
+		if err := p.FICs[identity].Err; err != nil && (len(pool) == 1 || !absent(err)) {
+			return err
 		}
 	}
-	if len(found) == 0 {
-		return resource.ID{}, federation.FIC{}, false
-	}
-	// Writers without a common lock can each place the cluster. All agree on which place counts.
-	first := slices.Concat(federation.Rank(p.Live.ID, ours), federation.Rank(p.Live.ID, theirs))[0]
-	return first, found[first], true
-}
-
-// findSlot picks an identity with room. A rebuilt cluster goes back to the one that it had, so its client id stays.
-func (p *planner) findSlot(want policy.Federation, fic federation.FIC, claims map[resource.ID]int) (identity resource.ID, used int, found bool) {
-	ranked := federation.Rank(p.Live.ID, want.Identities)
-	before := slices.DeleteFunc(slices.Clone(ranked), func(id resource.ID) bool {
-		return !slices.ContainsFunc(p.FICs[id].Value, func(f federation.FIC) bool { return f.Owner == fic.Owner && f.Subject == fic.Subject })
-	})
-	for _, identity := range slices.Concat(before, ranked) {
-		used := len(p.FICs[identity].Value) + claims[identity]
-		for _, old := range p.FICs[identity].Value {
-			if old.Owner == fic.Owner && old.Issuer != fic.Issuer && p.Policy.Cleanup.DeletedClusters {
-				used-- // about to be cleaned up
-			}
-		}
-		if p.FICs[identity].Err == nil && used < federation.Slots {
-			return identity, used, true
-		}
-	}
-	return resource.ID{}, 0, false
-}
-
-func (p *planner) refuseFull(s *Step, want policy.Federation, claims map[resource.ID]int) {
-	var used, ours, usable int
-	var missing error
-	for _, identity := range want.Identities {
-		reading := p.FICs[identity]
-		if missing = cmp.Or(missing, reading.Err); reading.Err != nil {
-			continue
-		}
-		usable++
-		used, ours = used+len(reading.Value)+claims[identity], ours+claims[identity]
-		for _, f := range reading.Value {
-			if f.Owner.Installation == p.Policy.Installation {
-				ours++
-			}
-		}
-	}
-	switch {
-	case missing != nil:
-		s.fail(missing)
-	case usable == 1:
-		s.set(Blocked, IdentityFull, "identity %s holds %d of %d FICs, %d of them ours; use identityPool with more identities, or free a slot (`fedmoor status` shows who holds them)", want.Identities[0].Name(), used, federation.Slots, ours)
-	default:
-		s.set(Blocked, IdentityFull, "the pool's %d identities hold %d of %d FICs, %d of them ours; add an identity to identityPool, or free a slot (`fedmoor status` shows who holds them)", usable, used, usable*federation.Slots, ours)
-	}
+	return nil
 }
 
 // trustUnknown returns why some ServiceAccount's identity cannot be told just now.

@@ -50,7 +50,7 @@ func (p *planner) planGrant(want policy.Grant) {
 // planGrantWithoutIdentity never revokes: the addon's identity vanishes during any update of the cluster.
 func (p *planner) planGrantWithoutIdentity(s *Step, grants []access.Assignment) {
 	for _, have := range grants {
-		if have.Vault == s.Object.Resource && p.ours(have.Mark) && !p.Live.Succeeds(have.Mark) {
+		if have.Vault == s.Object.Resource && p.ours(have.Mark) && !p.Live.Replaced(have.Mark) {
 			p.claimed[grantObject(have)] = true
 			if p.Live.Addon.Enabled {
 				s.Object, s.After = grantObject(have), grantValue(have.Principal)

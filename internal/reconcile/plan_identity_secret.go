@@ -46,7 +46,7 @@ func (p *planner) planIdentitySecret(s *Step, want policy.IdentitySecret, have *
 	tags := vault.Tags{Type: identityType, Source: vault.Digest(string(document.encode())), Addon: p.Live.Addon.Identity.ObjectID}
 	document.Addon = p.Live.Addon.Identity
 
-	current := have != nil && !p.Live.Succeeds(have.Tags.Mark)
+	current := have != nil && !p.Live.Replaced(have.Tags.Mark)
 	keepAddon := current && p.addonHidden()
 	if keepAddon {
 		tags.Addon = have.Tags.Addon
@@ -57,6 +57,10 @@ func (p *planner) planIdentitySecret(s *Step, want policy.IdentitySecret, have *
 		reason = Differs
 	}
 	s.After = "issuer, tenant and client ids, as json"
+	if p.addonHidden() && p.Live.Busy() && tags.Addon == "" && !p.Live.ServicePrincipal && !s.report && (p.addon == nil || p.addon.Settled()) {
+		p.step(s.Area, s.Object, "the addon's identity in "+s.Subject).from(want.Origin).
+			await(AwaitingAddon, "Azure hides it while the cluster is %s", p.Live.State)
+	}
 
 	// A place that cannot be read just now is no reason to drop what we knew of it.
 	unknown := p.trustUnknown()

@@ -98,14 +98,10 @@ func (p *planner) planNamespace(area record.Area, origin policy.Origin, ref kube
 	return s
 }
 
-// failInside is [Step.fail], for a cluster that may simply not be running, or be out of reach by design.
+// failInside is [Step.fail], for a cluster that may be out of reach by design.
 func (p *planner) failInside(s *Step, err error) {
 	s.fail(err)
 	switch {
-	case s.Reason == ClusterStopped:
-		s.retry = false
-	case s.Reason == ClusterBusy:
-		s.poll, s.retry = true, false
 	case s.Reason != kube.Unreachable || s.State != Blocked || s.Area != record.Export || s.Action == Delete:
 	case s.report && !p.Policy.ReportOnly(p.Cluster):
 		s.set(Skipped, s.Reason, "not checked, as its API server is private or firewalled; the rule only reports, so deliver `fedmoor manifests %s` yourself", p.Cluster.Name())

@@ -51,6 +51,8 @@ func (p *planner) planToken(s *Step, want policy.Credential, have *vault.Secret)
 	case reason == "" && state.Err == nil:
 		p.dueAt(renewal(have, want.RotateEvery))
 		s.After += ", valid until " + stamp(have.Expires)
+	case p.Live.Stopped:
+		s.set(Waiting, ClusterStopped, stopped)
 	case unreachable != nil:
 		p.failInside(s, unreachable)
 	case have == nil:

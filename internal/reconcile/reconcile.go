@@ -58,12 +58,9 @@ type Survey struct {
 	Claims     *Claims
 }
 
-// Save stores the record. A pass calls it before it writes to a new place.
-type Save func(context.Context) error
-
 // Pass does all that can be done for a cluster now, and notes it in rec. It
 // never waits for an operation: [Plan.Next] says when to come back.
-func (r *Reconciler) Pass(ctx context.Context, req Request, rec *record.Record, save Save) *Plan {
+func (r *Reconciler) Pass(ctx context.Context, req Request, rec *record.Record, save record.Save) *Plan {
 	began, p := time.Now(), r.begin(req, rec, save)
 	var plan *Plan
 	wait := patience

@@ -25,6 +25,7 @@ func (p *Plan) Record(rec *record.Record) {
 	p.recordObjects(rec)
 
 	if rec.Rules = o.Desired.Rules; o.Live == nil {
+		rec.Due = time.Time{}
 		return
 	}
 	if !o.addonHidden() || rec.Issuer != o.Live.Issuer {
@@ -75,7 +76,7 @@ func (p *Plan) recordObjects(rec *record.Record) {
 		switch {
 		case s.State == Done && !s.leavesObject():
 			rec.Owned = slices.DeleteFunc(rec.Owned, func(owned record.Object) bool { return owned == s.Object })
-		case s.leavesObject() && (s.State == Done || s.op != nil && s.retry):
+		case s.leavesObject() && (s.State == Done || s.op != nil && s.next == retry):
 			rec.Own(s.Object)
 		}
 	}

@@ -71,8 +71,7 @@ type Step struct {
 	needs      []*Step // run first; if one does not get done, this one waits
 	report     bool
 	credential bool          // rotating is about it
-	poll       bool          // waits for Azure to finish something
-	retry      bool          // waits for an error to pass
+	next       comeback      // while it is Waiting
 	holdOff    time.Duration // the least that it waits
 }
 
@@ -108,7 +107,7 @@ func (s *Step) do(action Action, reason string, op operation) {
 // await waits for something that Azure is doing, and will be asked about again.
 func (s *Step) await(reason, format string, args ...any) {
 	s.set(Waiting, reason, format, args...)
-	s.poll = true
+	s.next = poll
 }
 
 // follow makes a step share the fate of one that must come first.
@@ -129,9 +128,7 @@ func (s *Step) fail(err error) {
 	s.Reason, s.Message, s.holdOff = problem.Reason, problem.Message, problem.RetryAfter
 	switch problem.Class {
 	case azure.RetryLater:
-		s.State = Waiting
-		s.poll = problem.Reason == UpdateLimit || problem.Reason == Changed
-		s.retry = !s.poll
+		s.State, s.next = Waiting, comebackFor(problem.Reason)
 	case azure.Blocked:
 		s.State = Blocked
 	case azure.Failed:

@@ -22,11 +22,11 @@ func (p *Plan) Verdict() Verdict {
 	switch {
 	case verdict.State != record.Ready:
 		return verdict
-	case o.Gone && (frozen == nil || len(p.held) == 0 || o.cuttingOff()):
+	case o.Gone && (frozen == nil || len(p.held) == 0 || o.CutOff):
 		return Verdict{record.Deleted, ClusterGone, "the cluster does not exist"}
 	case frozen == nil:
 		return verdict
-	case frozen.Reason == policy.Excluded || frozen.Reason == policy.Unmatched || o.cuttingOff():
+	case frozen.Reason == policy.Excluded || frozen.Reason == policy.Unmatched || o.CutOff:
 		return Verdict{record.Skipped, string(frozen.Reason), frozen.Message}
 	default:
 		return Verdict{record.Blocked, string(frozen.Reason), frozen.Message}

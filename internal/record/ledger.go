@@ -15,7 +15,10 @@ type Ledger map[resource.ID]time.Time
 // so it returns when the first of them runs out. A cluster that is in stays in.
 func (l Ledger) Admit(cluster resource.ID, limit int, now, until time.Time) (admitted bool, opens time.Time) {
 	maps.DeleteFunc(l, func(_ resource.ID, ends time.Time) bool { return !ends.After(now) })
-	if _, in := l[cluster]; in || len(l) < limit {
+	if _, in := l[cluster]; in {
+		return true, now
+	}
+	if len(l) < limit {
 		l[cluster] = until
 		return true, now
 	}

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,6 +37,9 @@ type Record struct {
 	Revision string `json:"-"`
 }
 
+// Save stores the record that is being worked on. A pass calls it before it writes to a new place.
+type Save func(context.Context) error
+
 // Writes tells other processes when their readings of this cluster's objects went stale.
 type Writes struct {
 	By    string    `json:"by"`
@@ -59,12 +63,19 @@ type Inside struct {
 
 // Ask is what a person asked of a pass, beyond converging.
 type Ask struct {
-	// Prune removes what no rule asks for. With Named, it does so for a frozen cluster too.
+	// Prune removes what no rule asks for.
 	Prune bool `json:"prune,omitempty"`
-	Named bool `json:"named,omitempty"`
+	// CutOff is a prune by name. It reaches a frozen cluster, and waits for no limit.
+	CutOff bool `json:"cutOff,omitempty"`
 	// Rotate renews the credentials from before this time, which makes asking twice harmless.
 	Rotate    time.Time `json:"rotate,omitzero"`
 	RevokeNow bool      `json:"revokeNow,omitempty"`
+}
+
+// ByName is the same request, made of a cluster that the person named.
+func (a Ask) ByName() Ask {
+	a.CutOff = a.Prune
+	return a
 }
 
 // MergeAsks returns an Ask that does what both do.
@@ -72,7 +83,7 @@ func MergeAsks(a, b Ask) Ask {
 	if b.Rotate.After(a.Rotate) {
 		a.Rotate = b.Rotate
 	}
-	a.Prune, a.Named, a.RevokeNow = a.Prune || b.Prune, a.Named || b.Named, a.RevokeNow || b.RevokeNow
+	a.Prune, a.CutOff, a.RevokeNow = a.Prune || b.Prune, a.CutOff || b.CutOff, a.RevokeNow || b.RevokeNow
 	return a
 }
 
@@ -82,10 +93,11 @@ type Tries struct {
 	Errors int `json:"errors,omitempty"`
 }
 
-// FollowUp is the one delayed message that counts. Any other is dropped when it arrives.
+// FollowUp is the one delayed message that counts. Any other is dropped when it
+// arrives. With no token, it holds a request that the sweep must see through.
 type FollowUp struct {
-	Token string    `json:"token"`
-	Due   time.Time `json:"due"`
+	Token string    `json:"token,omitempty"`
+	Due   time.Time `json:"due,omitzero"`
 	Since time.Time `json:"since,omitzero"` // when the unfinished work was asked for
 	Ask
 	Tries

@@ -49,7 +49,7 @@ type Totals struct {
 	Steps    map[reconcile.State]int `json:"steps"`
 }
 
-// Collector gathers plans from many goroutines. A cluster's later plan replaces its earlier one.
+// Collector gathers plans from many goroutines. A cluster's later plan replaces its earlier one, but for what that got done.
 type Collector struct {
 	mu       sync.Mutex
 	clusters map[resource.ID]Cluster
@@ -65,6 +65,12 @@ func (c *Collector) Add(plan *reconcile.Plan) Cluster {
 	defer c.mu.Unlock()
 	if c.clusters == nil {
 		c.clusters = map[resource.ID]Cluster{}
+	}
+	for _, old := range c.clusters[plan.Cluster].Steps {
+		same := func(s *reconcile.Step) bool { return s.State == reconcile.InPlace && s.Object == old.Object }
+		if i := slices.IndexFunc(cluster.Steps, same); i >= 0 && old.State == reconcile.Done {
+			cluster.Steps[i] = old
+		}
 	}
 	c.clusters[plan.Cluster] = cluster
 	return cluster
@@ -104,6 +110,23 @@ func (r *Run) Failed() bool {
 func (r *Run) Unfinished() bool {
 	n := r.Totals.Clusters
 	return n[record.Pending]+n[record.Waiting]+n[record.ReportOnly] > 0
+}
+
+// MayFitNow lists the clusters that found an identity full, if the run has since freed a slot.
+func (r *Run) MayFitNow() (full []resource.ID) {
+	var freed bool
+	for _, c := range r.Clusters {
+		for _, s := range c.Steps {
+			freed = freed || s.State == reconcile.Done && s.Action == reconcile.Delete && s.Object.Kind == record.FIC
+			if s.Reason == reconcile.IdentityFull && !slices.Contains(full, c.ID) {
+				full = append(full, c.ID)
+			}
+		}
+	}
+	if !freed {
+		return nil
+	}
+	return full
 }
 
 // JSON writes any of fedmoor's documents.

@@ -305,3 +305,12 @@ func TestSomeoneElsesGrantSatisfiesThePolicyAndOutlivesTheCluster(t *testing.T) 
 		})
 	})
 }
+
+func TestAPoolThatHasFailedIsNotResumedByOurWrite(t *testing.T) {
+	run(t, rule(addon, trust), func(w world) {
+		c := w.load("a", withIssuer, "properties.agentPoolProfiles.0.provisioningState", `"Failed"`)
+		w.Says(w.CLI(1, "apply", "--yes"), "ClusterFailed", "az aks nodepool update")
+		equal(w, len(w.clusterPuts()), 0)
+		w.trusts(api, c)
+	})
+}

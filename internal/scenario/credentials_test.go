@@ -183,3 +183,59 @@ func TestVaultTroubleIsNamedWithItsCure(t *testing.T) {
 		w.Says(w.CLI(1, "apply", "--yes"), "VaultNotFound", simtest.Vault("creds"))
 	})
 }
+
+func TestRevokeNowOutlastsAnOutage(t *testing.T) {
+	run(t, rule(token), func(w world) {
+		w.deploy()
+		a := w.create("a", withIssuer)
+		leaked := w.secret("a", "kubeconfig").Value
+		mend := w.Cloud.Inject(putSecret, cloud.Fail(503, "ServiceUnavailable"))
+		w.API(202, "POST", "/api/v1/rotate", `{"clusters":["a"],"revokeNow":true}`)
+		time.Sleep(time.Hour)
+		mend()
+		w.sweeps(6)()
+		if w.secret("a", "kubeconfig").Value == leaked {
+			w.T.Errorf("the leaked token is still current, and the cluster is %s", w.Record(a.ID).State)
+		}
+	})
+}
+
+func TestRotateCuresADisabledIdentitySecret(t *testing.T) {
+	run(t, rule(credentials), func(w world) {
+		w.add("a", withIssuer)
+		w.apply()
+		w.Cloud.EditSecret(creds, secretName("a", "identity"), func(v *cloud.SecretVersion) { v.Disabled = true })
+		w.Says(w.CLI(1, "plan"), "fedmoor rotate a")
+		w.CLI(0, "rotate", "a", "--yes")
+		w.CLI(0, "plan")
+	})
+}
+
+func TestRotateOfAMistypedIDFails(t *testing.T) {
+	run(t, rule(token), func(w world) {
+		w.add("payments", withIssuer)
+		w.apply()
+		w.CLI(1, "rotate", simtest.Cluster("paymnets"), "--yes", "--revoke-now")
+	})
+}
+
+func TestAStoppedClusterWithADueTokenIsNotQueuedAtEverySweep(t *testing.T) {
+	run(t, rule(token), func(w world) {
+		w.deploy()
+		a := w.create("a", withIssuer)
+		w.Must(w.Cloud.StopCluster(a.ID))
+		w.Settle()
+		time.Sleep(3 * day)
+		w.sweeps(1)()
+		equal(w, w.passesDuring(w.sweeps(3)), 0)
+	})
+}
+
+func TestASecondApplyWaitsForTheAddonsIdentity(t *testing.T) {
+	run(t, rule(addon, credentials), func(w world) {
+		w.add("a", withIssuer)
+		w.CLI(1, "apply", "--yes", "--timeout", "0")
+		w.apply()
+		equal(w, []any{w.cluster("a").State, w.identityDocument("a").SecretsProvider.ClientID != ""}, []any{"Succeeded", true})
+	})
+}

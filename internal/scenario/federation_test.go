@@ -251,3 +251,25 @@ func TestTemplatesGiveEachClusterAnIdentityOfItsOwn(t *testing.T) {
 		w.trusts(simtest.Identity("b-api"), b)
 	})
 }
+
+func TestAPlanCountsTheSlotsThatRebuiltClustersFree(t *testing.T) {
+	run(t, rule(trust), func(w world) {
+		w.addMany(12, withIssuer)
+		w.apply()
+		w.addMany(12, withIssuer)
+		w.CLI(2, "plan")
+		w.apply()
+	})
+}
+
+func TestApplyUsesTheSlotThatItFrees(t *testing.T) {
+	run(t, rule(trust), func(w world) {
+		w.fill(api, 19)
+		blue := w.add("blue", withIssuer)
+		w.apply()
+		w.Cloud.RemoveCluster(blue.ID)
+		green := w.add("green", withIssuer)
+		w.Says(w.apply(), "1 created, 1 deleted")
+		w.Says(strings.Join(w.issuers(api), " "), green.Issuer)
+	})
+}

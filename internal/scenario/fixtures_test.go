@@ -23,6 +23,7 @@ const (
 	addon       = "enable: {secretsProvider: {secretRotation: true}}"
 	grant       = "grant: {secretsProvider: [<vault apps>]}"
 	credentials = "credentials: [{vault: <vault creds>}]"
+	token       = "credentials: [{vault: <vault creds>, type: token, rotateEvery: 2d, token: {serviceAccount: gitops/deployer, clusterRole: view}}]"
 	enableAll   = "enable: {oidcIssuer: true, workloadIdentity: true, secretsProvider: {secretRotation: true}}"
 
 	subject  = "system:serviceaccount:apps:api"

@@ -1,6 +1,7 @@
 package scenario_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/fedmoor/fedmoor/internal/reconcile"
@@ -66,5 +67,36 @@ func TestARuleInReportModeHoldsOnlyItsOwnSteps(t *testing.T) {
 		w.trusts(api, c)
 		c = w.cluster("a")
 		equal(w, []bool{c.Addon.Enabled, c.WorkloadIdentity, c.Addon.Config["enableSecretRotation"] == "true", w.liveSecrets() > 0}, []bool{true, false, false, false})
+	})
+}
+
+func TestAReportedClusterTakesNoSlot(t *testing.T) {
+	policy := rule("match: {scopes: [<cluster b>]}", trust) + "  - {name: trial, mode: report, match: {scopes: [<cluster a>]}, " + trust + "}\n"
+	run(t, policy, func(w world) {
+		w.fill(api, 19)
+		w.add("a", withIssuer)
+		w.add("b", withIssuer)
+		w.deploy()
+		w.sweeps(3)()
+		equal(w, len(w.Cloud.FICs(api)), 20)
+	})
+}
+
+func TestAReportedPoolHoldsUpNoSecret(t *testing.T) {
+	policy := rule(credentials) + "  - {name: trial, mode: report, match: {scopes: [<subscription>]}, " + pool("p1", "p2") + "}\n"
+	run(t, policy, func(w world) {
+		w.deploy()
+		w.create("a", withIssuer)
+		equal(w, map[string]int{"passes": w.passesDuring(w.sweeps(3)), "secrets": w.liveSecrets()}, map[string]int{"passes": 0, "secrets": 2})
+	})
+}
+
+func TestAReportedRuleCausesNoWrite(t *testing.T) {
+	base := rule(trust, credentials, "export: {serviceAccounts: true}")
+	run(t, base, func(w world) {
+		w.add("a", withIssuer)
+		w.apply()
+		w.SetPolicy(base + "  - {name: trial, mode: report, match: {scopes: [<subscription>]}, federation: [{serviceAccount: trial/web, identity: <identity web>}]}\n")
+		w.NoWrites(func() { w.Exec(context.Background(), "", "apply", "--yes") })
 	})
 }

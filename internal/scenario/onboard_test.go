@@ -275,3 +275,24 @@ func TestNoSecretLeavesTheVault(t *testing.T) {
 		}
 	})
 }
+
+func TestAClusterThatIsBeingDeletedHasNoManifests(t *testing.T) {
+	run(t, rule(trust, "export: {serviceAccounts: true}"), func(w world) {
+		a := w.add("a", withIssuer)
+		w.Must(w.Cloud.DeleteCluster(a.ID))
+		w.Says(w.CLI(1, "manifests", "a"), "being deleted")
+	})
+}
+
+func TestWithAWrongSettingTheAppLosesNoEvent(t *testing.T) {
+	run(t, rule(trust), func(w world) {
+		w.Env["FEDMOOR_MODE"] = "reprot"
+		w.deploy()
+		w.NoWrites(func() {
+			w.Must(w.Cloud.CreateCluster(simtest.Cluster("a"), withIssuer))
+			time.Sleep(time.Hour)
+		})
+		w.Says(w.Log.String(), "FEDMOOR_MODE")
+		equal(w, len(w.Storage.Messages(store.WorkQueue)), 1)
+	})
+}

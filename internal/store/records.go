@@ -101,12 +101,9 @@ func (s *Store) save(ctx context.Context, rec *record.Record, only *blob.AccessC
 	return err
 }
 
-// Save stores the record that [Store.WithRecord] gave out. It fails once the lease is lost.
-type Save = func(context.Context) error
-
 // WithRecord runs work while no other instance works on the cluster, or returns
 // [ErrRaced] at once. work's context ends if the lease is lost.
-func (s *Store) WithRecord(ctx context.Context, cluster resource.ID, work func(context.Context, *record.Record, Save) error) error {
+func (s *Store) WithRecord(ctx context.Context, cluster resource.ID, work func(context.Context, *record.Record, record.Save) error) error {
 	initial, err := json.Marshal(record.New(cluster))
 	if err != nil {
 		return err

@@ -61,7 +61,7 @@ var behaviours = map[string]func(account){
 
 	"a record is saved under its lease, listed and forgotten": func(a account) {
 		s := a.open()
-		a.must(s.WithRecord(a.ctx, cluster, func(ctx context.Context, rec *record.Record, save store.Save) error {
+		a.must(s.WithRecord(a.ctx, cluster, func(ctx context.Context, rec *record.Record, save record.Save) error {
 			rec.Issuer = "https://issuer.example/"
 			return save(ctx)
 		}))
@@ -79,8 +79,8 @@ var behaviours = map[string]func(account){
 
 	"a lease keeps other instances off the cluster until it is released": func(a account) {
 		one, other := a.open(), a.open()
-		nothing := func(context.Context, *record.Record, store.Save) error { return nil }
-		a.must(one.WithRecord(a.ctx, cluster, func(context.Context, *record.Record, store.Save) error {
+		nothing := func(context.Context, *record.Record, record.Save) error { return nil }
+		a.must(one.WithRecord(a.ctx, cluster, func(context.Context, *record.Record, record.Save) error {
 			rec, err := other.Record(a.ctx, cluster)
 			a.must(err)
 			for _, err := range []error{other.WithRecord(a.ctx, cluster, nothing), other.Replace(a.ctx, rec), other.Forget(a.ctx, rec)} {
@@ -110,7 +110,7 @@ var behaviours = map[string]func(account){
 		s, later := a.open(), record.New(cluster)
 		later.Version++
 		a.must(s.Replace(a.ctx, later))
-		err := s.WithRecord(a.ctx, cluster, func(ctx context.Context, _ *record.Record, save store.Save) error { return save(ctx) })
+		err := s.WithRecord(a.ctx, cluster, func(ctx context.Context, _ *record.Record, save record.Save) error { return save(ctx) })
 		if !errors.Is(err, record.ErrNewer) {
 			a.Errorf("got %v, want ErrNewer", err)
 		}
@@ -128,7 +128,7 @@ var behaviours = map[string]func(account){
 	},
 
 	"losing a lease ends the work and its right to save": func(a account) {
-		err := a.open().WithRecord(a.ctx, cluster, func(ctx context.Context, _ *record.Record, save store.Save) error {
+		err := a.open().WithRecord(a.ctx, cluster, func(ctx context.Context, _ *record.Record, save record.Save) error {
 			a.steal("records/" + cluster.Subscription() + "/" + cluster.Short() + ".json")
 			if save(ctx) == nil {
 				a.Error("saved without the lease")
@@ -237,7 +237,7 @@ func TestOnTheSimulator(t *testing.T) {
 
 func TestALeaseOutlastsItsTimeWhileTheWorkGoesOn(t *testing.T) {
 	simtest.Run(t, cloud.Options{}, "", func(w *simtest.World) {
-		w.Must(w.Store().WithRecord(context.Background(), cluster, func(ctx context.Context, _ *record.Record, save store.Save) error {
+		w.Must(w.Store().WithRecord(context.Background(), cluster, func(ctx context.Context, _ *record.Record, save record.Save) error {
 			return errors.Join(azure.Sleep(ctx, 10*time.Minute), save(ctx))
 		}))
 	})

@@ -14,6 +14,13 @@ import (
 // dueHorizon is how far ahead a token's rotation or revocation gets a message of its own. The timers find the rest.
 const dueHorizon = 24 * time.Hour
 
+// leftToSweep keeps what must outlast any outage: a cut-off and a rotation. A plain
+// prune is dropped, since days later it would remove what nobody had in mind.
+func leftToSweep(ask record.Ask) record.FollowUp {
+	ask.Prune = ask.CutOff
+	return record.FollowUp{Ask: ask}
+}
+
 // followUp sees to it that exactly one delayed message counts, if the cluster needs another pass.
 // pending is the record's follow-up from before the pass, without its token if this pass was it.
 func (w *Worker) followUp(ctx context.Context, m store.Message, plan *reconcile.Plan, rec *record.Record, pending record.FollowUp) error {
@@ -24,9 +31,9 @@ func (w *Worker) followUp(ctx context.Context, m store.Message, plan *reconcile.
 	case again:
 		next.Since, next.Ask = plan.Observed.Since.UTC(), plan.Outstanding()
 	case rec.Due.After(now) && rec.Due.Sub(now) < dueHorizon:
-		next, after = record.FollowUp{}, rec.Due.Sub(now)
+		next, after = leftToSweep(plan.Outstanding()), rec.Due.Sub(now)
 	default:
-		rec.FollowUp = record.FollowUp{}
+		rec.FollowUp = leftToSweep(plan.Outstanding())
 		return nil
 	}
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -75,58 +74,26 @@ func (w *Worker) visit(ctx context.Context, m store.Message, plan *reconcile.Pla
 	if m.Trigger == store.BySweep {
 		defer w.warnOfCluster(ctx, rec)
 	}
+	why := w.whyPass(m, plan, rec)
 	inHand := !rec.FollowUp.Since.IsZero() && time.Since(rec.FollowUp.Due) < lostAfter
 	switch {
 	case inHand && m.Trigger != store.ByAPI && (rec.Policy == plan.Observed.Policy.Hash || plan.Count(reconcile.Planned) == 0):
 		return false, nil
-	case w.needsPass(m, plan, rec):
+	case why != "":
+		w.Log.InfoContext(ctx, "cluster queued", "why", why)
 		// The pass must look wherever the survey found something.
 		if rec.Own(plan.Held()...) {
 			if err := w.Store.Replace(ctx, rec); err != nil && !errors.Is(err, store.ErrRaced) {
 				return false, err
 			}
 		}
-		m.Cluster, m.Fleet, m.Trace = plan.Cluster, nil, telemetry.Parent(ctx)
+		m.Cluster, m.Fleet, m.Ask, m.Trace = plan.Cluster, nil, record.MergeAsks(m.Ask, rec.FollowUp.Ask), telemetry.Parent(ctx)
 		return true, w.Store.Enqueue(ctx, m, 0)
-	case m.Trigger == store.ByTimer:
+	case m.Trigger == store.ByTimer, !rec.LastPass.Before(m.Asked): // that pass read later than we did
 		return false, nil
 	default:
 		return false, w.note(ctx, m, plan, rec)
 	}
-}
-
-func (w *Worker) needsPass(m store.Message, plan *reconcile.Plan, rec *record.Record) bool {
-	o := plan.Observed
-	due := !rec.Due.IsZero() && !rec.Due.After(o.Now)
-	switch {
-	case !o.Policy.Covers(plan.Cluster):
-		return false
-	case m.Trigger == store.ByTimer:
-		return due || plan.Renews()
-	case m.Trigger == store.ByAPI && (plan.HasObjects() || rec.Update.Rounds > 0 && plan.Count(reconcile.Blocked) > 0):
-		return true
-	}
-	return due || plan.Count(reconcile.Planned) > 0 || plan.Unfinished() || rec.Update.Slot || rec.Update.Unconfirmed && o.Live != nil && o.Live.Is("Succeeded") ||
-		rec.Condition(record.Overall).Reason == Poisoned || w.insideIsDue(plan, rec)
-}
-
-// insideIsDue reports whether to pay for a look inside the cluster: something there is known to be out of date, or it is time.
-func (w *Worker) insideIsDue(plan *reconcile.Plan, rec *record.Record) bool {
-	o := plan.Observed
-	if o.Gone { // a survey does not plan for what it left in a management cluster
-		return o.Desired.Frozen == nil && o.Policy.Cleanup.DeletedClusters && !o.Policy.ReportOnly(plan.Cluster) && plan.HasObjects()
-	}
-	if o.Live == nil || o.Live.Stopped || o.Desired.Frozen != nil || !plan.HasObjects() {
-		return false
-	}
-	interval := w.Settings.DriftInterval
-	if !rec.Inside.Healthy {
-		interval = min(interval, time.Hour)
-	}
-	addon := o.Live.Addon.Identity
-	return time.Since(rec.Inside.Checked) >= interval || rec.Policy != o.Policy.Hash || rec.Issuer != o.Live.Issuer ||
-		!slices.Equal(rec.Rules, o.Desired.Rules) || !slices.Equal(rec.Trust, plan.Trust) || addon.ClientID != "" && addon != rec.AddonIdentity ||
-		rec.Condition(record.Overall).Reason == reconcile.ClusterStopped // it has been started since
 }
 
 // note records a plan that needs no pass. This is how lost records come back.

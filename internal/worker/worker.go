@@ -36,7 +36,11 @@ func (w *Worker) Handle(ctx context.Context, m store.Message) error {
 	if !m.Cluster.IsZero() {
 		ctx = telemetry.With(ctx, "cluster", m.Cluster.String())
 	}
-	r, err := w.Reconciler(ctx)
+	var since time.Time
+	if m.Manual() {
+		since = m.Asked // a person may have changed the policy just before
+	}
+	r, err := w.Reconciler(ctx, since)
 	switch {
 	case err != nil && w.Store == nil:
 		return err
@@ -44,11 +48,11 @@ func (w *Worker) Handle(ctx context.Context, m store.Message) error {
 		return err // the timer comes again
 	case err != nil:
 		// Failing would poison the message in five tries, long before anyone has mended the policy.
-		w.Log.WarnContext(ctx, "no usable policy; the work is put off", "error", err.Error())
+		w.Log.WarnContext(ctx, "no usable policy or settings; the work is put off", "error", err.Error())
 		return w.Store.Enqueue(ctx, m, azure.Backoff(0, 2*time.Minute, 2*time.Minute))
 	case m.Fleet != nil:
 		return w.sweep(ctx, r, m)
-	case !r.Policy.Covers(m.Cluster) && !m.Named:
+	case !r.Policy.Covers(m.Cluster) && !m.CutOff:
 		w.Log.InfoContext(ctx, "dropped: no rule's scopes hold this cluster")
 		return nil
 	}
@@ -84,7 +88,7 @@ func (w *Worker) cluster(ctx context.Context, r *reconcile.Reconciler, m store.M
 	}
 	raced := func(err error) bool { return errors.Is(err, store.ErrRaced) }
 	return azure.Retry(ctx, 4, raced, func() error {
-		return w.Store.WithRecord(ctx, m.Cluster, func(ctx context.Context, rec *record.Record, save store.Save) error {
+		return w.Store.WithRecord(ctx, m.Cluster, func(ctx context.Context, rec *record.Record, save record.Save) error {
 			if answered(m, rec, r) {
 				return nil
 			}
@@ -102,12 +106,14 @@ func answered(m store.Message, rec *record.Record, r *reconcile.Reconciler) bool
 	return m.Trigger == store.ByEvent && rec.Policy == r.Policy.Hash && rec.LastPass.After(m.Asked.Add(clockSlack))
 }
 
-func (w *Worker) pass(ctx context.Context, r *reconcile.Reconciler, m store.Message, rec *record.Record, save store.Save) error {
+func (w *Worker) pass(ctx context.Context, r *reconcile.Reconciler, m store.Message, rec *record.Record, save record.Save) error {
 	began, before, pending := time.Now().UTC(), rec.Condition(record.Overall), rec.FollowUp
 	req := reconcile.Request{Cluster: m.Cluster, Since: m.Asked, Ask: record.MergeAsks(m.Ask, pending.Ask)}
 	switch {
 	case m.Manual():
-		rec.Update.Rounds, pending.Tries = 0, record.Tries{}
+		if pending.Tries = (record.Tries{}); m.Rotate.IsZero() {
+			rec.Update.Rounds = 0 // a rotation is no reason to take up a fight again
+		}
 	case !pending.Since.IsZero() && (m.FollowUp != "" || m.Trigger == store.ByEvent):
 		req.Since = pending.Since // it is the same piece of work, and what was read for it still serves
 	}
@@ -136,11 +142,11 @@ func (w *Worker) Poisoned(ctx context.Context, m store.Message) error {
 	}
 	ctx = telemetry.With(ctx, "cluster", m.Cluster.String())
 	w.Log.ErrorContext(ctx, "a message failed every try; the next sweep tries again", telemetry.Event(telemetry.WorkPoisoned), "trigger", m.Trigger)
-	return w.Store.WithRecord(ctx, m.Cluster, func(ctx context.Context, rec *record.Record, save store.Save) error {
-		rec.State, rec.FollowUp = record.Blocked, record.FollowUp{}
+	return w.Store.WithRecord(ctx, m.Cluster, func(ctx context.Context, rec *record.Record, save record.Save) error {
+		rec.State, rec.FollowUp = record.Blocked, leftToSweep(record.MergeAsks(m.Ask, rec.FollowUp.Ask))
 		rec.SetCondition(record.Condition{
 			Type: record.Overall, Status: record.False, Reason: Poisoned,
-			Message: "the work failed every try, for a cause that is in the app's log; the next sweep tries again, though without any prune or rotation that was asked for",
+			Message: "the work failed every try, for a cause that is in the app's log; the next sweep tries again",
 		}, time.Now())
 		remember(rec, m, nil)
 		return save(ctx)

@@ -73,7 +73,7 @@ type Session struct {
 	clients sync.Map
 }
 
-// Credential gives tokens of this session's tenant and of no other.
+// Credential gives tokens of the session's tenant and of no other.
 func (s *Session) Credential() azcore.TokenCredential { return s.tokens }
 
 // TenantID is the tenant that the session signs in to.

@@ -54,7 +54,7 @@ func coldStart(t *testing.T, table *table) {
 	times := ratio(median(ours), median(empty))
 	table.judge(times <= 3, "cold start to listening",
 		fmt.Sprintf("%s, %.1f times an empty Go server's %s", duration(median(ours)), times, duration(median(empty))), "at most 3 times")
-	table.judge(idle <= 24*mib, "idle, with the policy loaded", memory(idle), "at most 24 MiB")
+	table.judge(idle <= 24*mib, "idle, with the policy loaded", fmt.Sprintf("%.1f MiB", ratio(idle, mib)), "at most 24 MiB")
 }
 
 // start runs a server, calls listening as soon as it takes a connection, and then kills it.

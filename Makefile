@@ -5,10 +5,12 @@ POLICY  ?= fedmoor.yaml
 PREFIX  ?= $(HOME)/.local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 EXE     := $(shell go env GOEXE)
-BUILD   := go build -trimpath -buildvcs=false -ldflags '-s -w -X github.com/fedmoor/fedmoor.version=$(VERSION)'
+BUILD   := go build -buildvcs=false -ldflags '-s -w -X github.com/fedmoor/fedmoor.version=$(VERSION)'
 WITH    := TOOLS='$(TOOLS)' e2e/with-tools
 
+# The same for every target, so that they share one build cache.
 export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 .PHONY: help build test demo lint e2e model fuzz bench package deploy install release clean
 

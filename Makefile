@@ -33,8 +33,10 @@ lint: ## Run go vet and golangci-lint
 e2e: ## Run the tests against real programs and, from FEDMOOR_RECORDED_DIR, recorded Azure bodies
 	$(WITH) azurite kube az tofu bicep chromium -- e2e/run
 
-model: ## Run 10,000 random histories of a fleet
-	go test ./internal/scenario -run TestAnyHistory -timeout 2h -histories 10000
+model: ## Run 10,000 random histories of a fleet, on all cores
+	go test -c -o bin/test/scenario$(EXE) ./internal/scenario
+	seq 20 | GOGC=400 xargs -P $$(getconf _NPROCESSORS_ONLN) -I SEED \
+		bin/test/scenario -test.run TestAnyHistory -test.timeout 30m -histories 500 -rapid.seed SEED000000000
 
 fuzz: ## Fuzz each parser for ten seconds
 	@set -e; for file in $$(grep -rl '^func Fuzz' --include '*_test.go' .); do \

@@ -74,7 +74,7 @@ func (c *cli) write(ctx context.Context, w writing, clusters []string) error {
 	if err != nil {
 		return err
 	}
-	var plans report.Collector
+	plans := report.Collector{Terse: c.output != "json"}
 	var result fleet.Result
 	var jobs []fleet.Job
 	var early sync.WaitGroup

@@ -29,7 +29,7 @@ func (c *cli) plan() *cobra.Command {
   fedmoor plan payments --show-unchanged
   fedmoor plan -o markdown > comment.md`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			run, err := c.preview(cmd.Context(), args, ask)
+			run, err := c.preview(cmd.Context(), args, ask, all)
 			if err != nil {
 				return err
 			}
@@ -43,7 +43,7 @@ func (c *cli) plan() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) preview(ctx context.Context, clusters []string, ask record.Ask) (*report.Run, error) {
+func (c *cli) preview(ctx context.Context, clusters []string, ask record.Ask, all bool) (*report.Run, error) {
 	if c.url.IsSet() {
 		return c.planThroughApp(ctx, clusters, ask.Prune)
 	}
@@ -51,7 +51,7 @@ func (c *cli) preview(ctx context.Context, clusters []string, ask record.Ask) (*
 	if err != nil {
 		return nil, err
 	}
-	var plans report.Collector
+	plans := report.Collector{Terse: c.output != "json" && !all}
 	result, _ := c.survey(ctx, s, reconcile.Request{Ask: ask}, &plans, nil)
 	return plans.Run(s.Policy.Hash, result), ctx.Err()
 }

@@ -51,6 +51,9 @@ type Totals struct {
 
 // Collector gathers plans from many goroutines. A cluster's later plan replaces its earlier one, but for what that got done.
 type Collector struct {
+	// Terse leaves out the steps that are in place, which in a large fleet are most of its memory.
+	Terse bool
+
 	mu       sync.Mutex
 	clusters map[resource.ID]Cluster
 }
@@ -71,6 +74,9 @@ func (c *Collector) Add(plan *reconcile.Plan) Cluster {
 		if i := slices.IndexFunc(cluster.Steps, same); i >= 0 && old.State == reconcile.Done {
 			cluster.Steps[i] = old
 		}
+	}
+	if c.Terse {
+		cluster.Steps = slices.DeleteFunc(cluster.Steps, func(s *reconcile.Step) bool { return s.State == reconcile.InPlace })
 	}
 	c.clusters[plan.Cluster] = cluster
 	return cluster

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -42,7 +43,12 @@ func TestAnyHistoryKeepsTrustAndEndsAsThePolicySays(t *testing.T) {
 			m := newModel(t, dir)
 			defer m.close()
 			moves := m.moves(t)
-			for range rapid.IntRange(8, 30).Draw(t, "moves") {
+			// Most histories begin with trust that there is to lose.
+			for range rapid.IntRange(0, 3).Draw(t, "onboarded") {
+				moves["create"]()
+			}
+			m.Settle()
+			for range rapid.IntRange(6, 24).Draw(t, "moves") {
 				name := rapid.SampledFrom(moveNames).Draw(t, "move")
 				moves[name]()
 				time.Sleep(rapid.SampledFrom(pauses).Draw(t, "pause"))
@@ -57,7 +63,7 @@ var (
 	// Namesakes in two groups are on purpose.
 	modelClusters = []string{"prod/a", "prod/b", "prod/c", "edge/a"}
 	pauses        = []time.Duration{0, time.Millisecond, 15 * time.Millisecond, time.Second, 7 * time.Second, 40 * time.Second, 6 * time.Minute}
-	moveNames     = []string{"create", "create", "create", "rebuild", "delete", "vanish", "upgrade", "tag", "policy", "events", "fault", "fault", "crash", "crash", "cli", "sweep", "call"}
+	moveNames     = []string{"create", "create", "rebuild", "delete", "vanish", "upgrade", "tag", "policy", "events", "fault", "fault", "fault", "crash", "crash", "cli", "sweep", "call"}
 )
 
 // edition is a version of the policy.
@@ -130,6 +136,13 @@ func (m *model) moves(t *rapid.T) map[string]func() {
 	spec := func() cloud.ClusterSpec {
 		return cloud.ClusterSpec{Tags: map[string]string{"env": "prod"}, OIDC: rapid.Bool().Draw(t, "oidc"), Entra: rapid.Bool().Draw(t, "entra")}
 	}
+	call := func(route, body string) {
+		m.running.Go(func() { _, _ = m.Call(context.Background(), http.MethodPost, "/api/v1/"+route, body) })
+	}
+	var ids []string
+	for _, name := range modelClusters {
+		ids = append(ids, simtest.Cluster(name))
+	}
 	// Azure refuses some of these, such as an upgrade of a busy cluster. That is a history too.
 	return map[string]func(){
 		"create":  func() { _ = m.Cloud.CreateCluster(cluster(), spec()) },
@@ -152,7 +165,12 @@ func (m *model) moves(t *rapid.T) map[string]func() {
 			var n atomic.Int64
 			m.Events.SetFate(func(eventgrid.Event) []time.Duration { return fates[n.Add(1)%3] })
 		},
-		"fault": func() { m.injectFault(t) },
+		"fault": func() {
+			m.injectFault(t)
+			if rapid.Bool().Draw(t, "met at once") {
+				call("reconcile", `{"clusters":["`+strings.Join(ids, `","`)+`"]}`)
+			}
+		},
 		"crash": func() {
 			victim := m.Host.Instances()[rapid.IntRange(0, 2).Draw(t, "instance")]
 			match := cloud.Match{Skip: rapid.IntRange(0, 40).Draw(t, "after"), Times: 1}
@@ -171,10 +189,7 @@ func (m *model) moves(t *rapid.T) map[string]func() {
 			})
 		},
 		"sweep": func() { m.running.Go(func() { _, _ = m.Host.Run(context.Background(), "Sweep") }) },
-		"call": func() {
-			route := rapid.SampledFrom([]string{"reconcile", "rotate"}).Draw(t, "route")
-			m.running.Go(func() { _, _ = m.Call(context.Background(), http.MethodPost, "/api/v1/"+route, `{"all":true}`) })
-		},
+		"call":  func() { call(rapid.SampledFrom([]string{"reconcile", "rotate"}).Draw(t, "route"), `{"all":true}`) },
 	}
 }
 
@@ -186,7 +201,7 @@ func (m *model) injectFault(t *rapid.T) {
 	}
 	kind := rapid.SampledFrom(slices.Sorted(maps.Keys(faults))).Draw(t, "fault")
 	match := cloud.Match{
-		Path:   rapid.SampledFrom([]string{"/managedClusters", "/federatedIdentityCredentials", "/secrets", "/roleAssignments", "/fedmoor/", "/fedmoor-work"}).Draw(t, "where"),
+		Path:   rapid.SampledFrom([]string{"/managedClusters", "/managedClusters/", "/federatedIdentityCredentials", "/secrets", "/roleAssignments", "/fedmoor/", "/fedmoor-work"}).Draw(t, "where"),
 		Method: rapid.SampledFrom([]string{"", http.MethodGet, http.MethodPut, http.MethodDelete}).Draw(t, "method"),
 		Skip:   rapid.IntRange(0, 3).Draw(t, "skip"), Times: rapid.IntRange(1, 8).Draw(t, "times"),
 	}

@@ -44,7 +44,7 @@ type Accepted struct {
 	Paused   bool          `json:"paused,omitempty"` // FEDMOOR_MODE is report, so nothing will be written
 }
 
-const example = `{"clusters": ["<name or id>"]} or {"all": true}`
+const example = `{"clusters": ["NAME OR ID"]} or {"all": true}`
 
 func (s Selection) find(c call) ([]resource.ID, error) {
 	switch {

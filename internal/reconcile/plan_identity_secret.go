@@ -66,6 +66,8 @@ func (p *planner) planIdentitySecret(s *Step, want policy.IdentitySecret, have *
 	unknown := p.trustUnknown()
 	switch {
 	case reason == "":
+	case p.Live.Issuer == "" && p.issuer.next == poll:
+		s.follow(p.issuer, AwaitingIssuer, "the issuer") // minutes away, and a version without it is of use to nobody
 	case unknown != nil && p.Live.Issuer != "" && !absent(unknown) && (current || azure.Classify(unknown).Class == azure.RetryLater):
 		s.fail(unknown)
 	default:

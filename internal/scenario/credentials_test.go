@@ -239,3 +239,11 @@ func TestASecondApplyWaitsForTheAddonsIdentity(t *testing.T) {
 		equal(w, []any{w.cluster("a").State, w.identityDocument("a").SecretsProvider.ClientID != ""}, []any{"Succeeded", true})
 	})
 }
+
+func TestU23NoVersionIsAddedForAnIssuerThatIsAboutToCome(t *testing.T) {
+	run(t, rule("enable: {oidcIssuer: true}", trust, credentials), func(w world) {
+		w.Must(w.Cloud.CreateCluster(simtest.Cluster("a"), cloud.ClusterSpec{}))
+		w.apply()
+		equal(w, []any{len(w.secret("a", "identity").Versions), w.identityDocument("a").IssuerURL}, []any{1, w.cluster("a").Issuer})
+	})
+}

@@ -41,7 +41,7 @@ model: ## Run 10,000 random histories of a fleet, on all cores
 fuzz: ## Fuzz each parser for ten seconds
 	@set -e; for file in $$(grep -rl '^func Fuzz' --include '*_test.go' .); do \
 		for name in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\).*/\1/p' $$file); do \
-			go test $$(dirname $$file) -run '^$$' -fuzz "^$$name$$" -fuzztime 10s; \
+			go test $$(dirname $$file) -run '^$$' -fuzz "^$$name$$" -fuzztime 10s -fuzzminimizetime 10x; \
 		done; \
 	done
 
